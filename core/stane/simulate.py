@@ -1,0 +1,72 @@
+"""Networks drawn from known STANE models: the paper's designs, and small planted changes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.network import Network
+from core.stane.model import Model, in_order_of_appearance, orthonormal
+
+
+def paper_design(
+    n_nodes: int = 200,
+    n_snapshots: int = 20,
+    n_groups: int = 3,
+    ranks: tuple[int, int] = (2, 3),
+    zero_rows: float = 0.0,
+    seed: int = 0,
+) -> tuple[Network, Model]:
+    """Section 4 of the paper: groups in random order, with a share of U's rows set to zero."""
+    rng = np.random.default_rng(seed)
+    least = n_snapshots // (n_groups + 1)  # gives each minimum group size that the paper lists
+    spare = rng.integers(n_groups, size=n_snapshots - least * n_groups)
+    groups = rng.permutation(np.concatenate([np.repeat(np.arange(n_groups), least), spare]))
+    W = rng.uniform(0.3, 0.8, (n_groups, n_nodes, ranks[1]))
+    for positions in W:
+        positions[rng.choice(n_nodes, round(zero_rows * n_nodes), replace=False)] = 0
+    truth = replace(
+        Model.blank(n_nodes, n_snapshots),
+        Z=rng.standard_normal((n_nodes, ranks[0])),
+        U=orthonormal(W),
+        V=rng.uniform(2.5, 3, (n_snapshots, ranks[1])),
+        groups=in_order_of_appearance(groups),
+    )
+    return draw(truth, rng), truth
+
+
+def planted_design(
+    n_nodes: int = 400,
+    n_snapshots: int = 20,
+    n_changed: int = 30,
+    change_at: int = 12,
+    density: float = -4.0,
+    seed: int = 0,
+) -> tuple[Network, Model]:
+    """A sparse network in which a few nodes form two new blocs from one snapshot on.
+
+    `density` is the logit of an edge between two typical nodes.
+    """
+    rng = np.random.default_rng(seed)
+    u = np.zeros(n_nodes)
+    changed = rng.choice(n_nodes, n_changed, replace=False)
+    u[changed] = rng.uniform(1.3, 1.8, n_changed) * rng.choice([-1, 1], n_changed)
+    truth = Model(
+        Z=rng.normal(0, 0.7, (n_nodes, 2)),
+        U=orthonormal(u.reshape(1, n_nodes, 1)),
+        V=(np.arange(n_snapshots) >= change_at)[:, None] * np.mean(u**2),
+        groups=np.zeros(n_snapshots, dtype=np.int64),
+        alpha=rng.normal(0, 0.7, n_nodes),
+        beta=np.full(n_snapshots, density),
+    )
+    return draw(truth, rng), truth
+
+
+def draw(model: Model, rng: np.random.Generator) -> Network:
+    """One network from the model. Names are padded, so that they sort as the model's rows do."""
+    edges = []
+    for t in range(model.n_snapshots):
+        logits = model.logits(t)
+        i, j = np.nonzero(np.triu(rng.logistic(size=logits.shape) < logits, 1))
+        edges.append(np.column_stack([np.full(len(i), t), i, j]).astype(np.int32))
+    nodes = [f"n{i:0{len(str(model.n_nodes - 1))}}" for i in range(model.n_nodes)]
+    return Network.build(nodes, [str(t) for t in range(model.n_snapshots)], np.concatenate(edges))

@@ -1,0 +1,60 @@
+"""Which likelihood a network gets, and how much memory its fit needs."""
+
+from typing import Literal
+
+from core.network import Outline
+
+# Selection stops here. Real networks gain little past these, and each axis costs time.
+SHARED_RANK_CAP = 24
+DYNAMIC_RANK_CAP = 8
+# Below this many entries an exact pass takes a few hundredths of a second.
+_ALWAYS_EXACT = 2e8
+# Fetching a sampled pair's two nodes costs about as much as this many entries.
+_FETCH_COST = 60
+# Pairs without an edge that are sampled for each edge, and at least for each node.
+_CONTROLS_PER_EDGE = 2
+_CONTROLS_PER_NODE = 100
+
+
+def n_controls(network: Outline) -> int:
+    """How many never-linked pairs the sampled likelihood draws."""
+    return max(_CONTROLS_PER_EDGE * network.n_edges, _CONTROLS_PER_NODE * network.n_nodes)
+
+
+def likelihood(network: Outline, asked: str) -> Literal["exact", "sampled"]:
+    """Sample only where the exact sum is slow and sampling is at least twice as fast."""
+    if asked != "auto":
+        return "exact" if asked == "exact" else "sampled"
+    exact = _all_pairs(network) * network.n_snapshots
+    sampled = _sampled_pairs(network) * (network.n_snapshots + _FETCH_COST)
+    return "sampled" if exact > max(_ALWAYS_EXACT, 2 * sampled) else "exact"
+
+
+def memory(
+    network: Outline, asked: str, ranks: tuple[int | str, int | str], groups: int | str
+) -> int:
+    """An upper estimate of a fit's peak memory, in bytes."""
+    shared = ranks[0] if isinstance(ranks[0], int) else SHARED_RANK_CAP // 2
+    dynamic = ranks[1] if isinstance(ranks[1], int) else DYNAMIC_RANK_CAP // 2
+    n_groups = groups if isinstance(groups, int) else network.n_snapshots
+    bits = network.n_snapshots * 6 // 8 + 1  # edges and masks, for fitting and for validation
+    if likelihood(network, asked) == "exact":
+        pairs = _all_pairs(network) * bits
+    else:
+        pairs = _sampled_pairs(network) * (bits + 64)
+    positions = shared + 1 + n_groups * dynamic  # the optimiser keeps some 60 copies
+    curvatures = (shared + 1) ** 2 + n_groups * dynamic**2
+    return (
+        300_000_000
+        + 80 * network.n_edges
+        + pairs
+        + network.n_nodes * (480 * positions + 64 * curvatures)
+    )
+
+
+def _all_pairs(network: Outline) -> int:
+    return network.n_nodes * (network.n_nodes - 1) // 2
+
+
+def _sampled_pairs(network: Outline) -> int:
+    return min(_all_pairs(network), network.n_edges + n_controls(network))
