@@ -12,12 +12,18 @@ from pydantic import Field
 from core.network import Network
 from core.progress import Progress, between, silent
 from core.result import Result
+from core.stability.result import StabilityResult, StabilitySummary
+from core.stability.spec import StabilitySpec
 from core.stane.evaluation_result import EvaluationResult, EvaluationSummary
 from core.stane.result import StaneResult, StaneSummary
 from core.stane.spec import EvaluationSpec, SparseStaneSpec, StaneSpec
 
-Spec = Annotated[StaneSpec | SparseStaneSpec | EvaluationSpec, Field(discriminator="method")]
-AnySummary = Annotated[StaneSummary | EvaluationSummary, Field(discriminator="method")]
+Spec = Annotated[
+    StaneSpec | SparseStaneSpec | EvaluationSpec | StabilitySpec, Field(discriminator="method")
+]
+AnySummary = Annotated[
+    StaneSummary | EvaluationSummary | StabilitySummary, Field(discriminator="method")
+]
 Part = Mapping[str, NDArray[Any]]
 
 
@@ -42,6 +48,7 @@ METHODS = {
     "stane": Method(StaneResult, "core.stane.analysis"),
     "sparse_stane": Method(StaneResult, "core.stane.analysis"),
     "link_evaluation": Method(EvaluationResult, "core.stane.evaluation"),
+    "stability": Method(StabilityResult, "core.stability.analysis"),
 }
 
 _MERGE_FROM = 0.95  # the share of progress that the parts take
