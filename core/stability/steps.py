@@ -1,0 +1,159 @@
+"""Kernels that put one more step in front of a product: P becomes M[t] P.
+
+Row i of P says where the walkers from node i end. Rows are numbered by `local`, which gives a
+number to each node that has an edge in the window.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.stability.jit import Stream, helper, kernel, uniform
+from core.stability.panel import PANEL, add_panel, load_panel, store_panel, zero_panel
+from core.stability.walk import Floats, Ints, Walk
+
+
+class Rows(NamedTuple):
+    """Sparse rows in a pool: a row that changes is written anew at the pool's end."""
+
+    start: NDArray[np.int64]
+    stop: NDArray[np.int64]
+    column: Ints
+    value: Floats
+
+
+@kernel
+def order_nodes(walk: Walk, snapshots: Ints) -> tuple[Ints, Ints, Ints]:
+    """Number nodes as they first become active: (nodes, local, how many by each step)."""
+    local = np.full(len(walk.omega), -1, np.int32)
+    nodes = np.empty(len(local), np.int32)
+    counts = np.empty(len(snapshots), np.int32)
+    n = 0
+    for step, t in enumerate(snapshots):
+        for row in range(walk.first_row[t], walk.first_row[t + 1]):
+            node = walk.source[row]
+            if local[node] < 0:
+                local[node], nodes[n] = n, node
+                n += 1
+        counts[step] = n
+    return nodes[:n], local, counts
+
+
+@kernel
+def sparse_step(
+    rows: Rows, walk: Walk, t: int, local: Ints, width: int, limit: int, state: Stream
+) -> tuple[Ints, Floats, int, bool]:
+    """Take one step, sampling any row longer than both `limit` and its node's own moves.
+
+    Returns the pool's columns and values, how many entries are in use, and whether it sampled.
+    """
+    first, last = walk.first_row[t], walk.first_row[t + 1]
+    start, stop, column, value = rows
+    first_move, target, chance = walk.first_move, walk.target, walk.chance
+    needed = 0
+    for row in range(first, last):
+        reach = 0
+        for move in range(first_move[row], first_move[row + 1]):
+            j = local[target[move]]
+            reach += stop[j] - start[j]
+        needed += min(reach, width, max(limit, first_move[row + 1] - first_move[row]))
+    used = live = 0
+    for i in range(len(start)):
+        used = max(used, stop[i])
+        live += stop[i] - start[i]
+    if used + needed > len(column):
+        column, value = _compact(rows, live + live // 2 + needed)
+        used = live
+
+    total, touched = np.zeros(width), np.empty(width + 1, np.int32)
+    bounds = np.full(last - first + 1, used, np.int64)
+    sampled = False
+    for row in range(first, last):
+        n = 0
+        for move in range(first_move[row], first_move[row + 1]):
+            j, p = local[target[move]], chance[move]
+            for entry in range(np.uint64(start[j]), np.uint64(stop[j])):
+                c = np.uint32(column[entry])
+                touched[n] = c
+                n += total[c] == 0
+                total[c] += p * value[entry] + 1e-300  # never 0, or c would be listed twice
+        room = max(limit, first_move[row + 1] - first_move[row])
+        if n > room:
+            sampled = True
+            n = _sample(total, touched, n, room, uniform(state))
+        for c in touched[:n]:
+            column[used], value[used] = c, total[c]
+            total[c] = 0
+            used += 1
+        bounds[row - first + 1] = used
+    for row in range(first, last):
+        i = local[walk.source[row]]
+        live += bounds[row - first + 1] - bounds[row - first] - (stop[i] - start[i])
+        start[i], stop[i] = bounds[row - first], bounds[row - first + 1]
+    return column, value, live, sampled
+
+
+@helper
+def _compact(rows: Rows, size: int) -> tuple[Ints, Floats]:
+    column, value = np.empty(size, np.int32), np.empty(size)
+    used = 0
+    for i in range(len(rows.start)):
+        start, rows.start[i] = rows.start[i], used
+        for entry in range(start, rows.stop[i]):
+            column[used], value[used] = rows.column[entry], rows.value[entry]
+            used += 1
+        rows.stop[i] = used
+    return column, value
+
+
+@helper
+def _sample(total: Floats, touched: Ints, n: int, room: int, offset: float) -> int:
+    """Cut a row to `room` entries, keeping its sum and the expected value of every entry.
+
+    Large entries stay as they are. The others are laid end to end and sampled at equal spaces.
+    """
+    large, spacing = 2.0, 1 / room
+    for _ in range(2):
+        large, n_large, small_mass = spacing, 0, 0.0
+        for c in touched[:n]:
+            n_large += total[c] > large
+            small_mass += total[c] * (total[c] <= large)
+        spacing = small_mass / max(1, room - n_large)
+    kept, passed = 0, 0
+    for c in touched[:n]:
+        if total[c] <= large:
+            offset += total[c] / spacing
+            hits = min(int(offset), room - n_large) - passed
+            passed += hits
+            total[c] = hits * spacing
+        touched[kept] = c
+        kept += total[c] > 0
+    return kept
+
+
+@kernel
+def to_dense(rows: Rows, matrix: Floats) -> None:
+    for i in range(len(rows.start)):
+        for entry in range(rows.start[i], rows.stop[i]):
+            matrix[i, rows.column[entry]] = rows.value[entry]
+
+
+@kernel
+def dense_steps(matrix: Floats, walk: Walk, snapshots: Ints, local: Ints, width: int) -> None:
+    """Take several steps in place. The rows of `matrix` are a whole number of panels long."""
+    first_move, target, chance = walk.first_move, walk.target, walk.chance
+    mixed = np.empty((len(matrix), PANEL))
+    for left in range(0, width, PANEL):
+        for t in snapshots:
+            first, last = walk.first_row[t], walk.first_row[t + 1]
+            for row in range(first, last):
+                total = zero_panel()
+                for move in range(np.uint64(first_move[row]), np.uint64(first_move[row + 1])):
+                    j = local[np.uint32(target[move])]
+                    total = add_panel(total, chance[move], load_panel(matrix, j, left))
+                store_panel(mixed, row - first, 0, total)
+            for row in range(first, last):
+                store_panel(
+                    matrix, local[walk.source[row]], left, load_panel(mixed, row - first, 0)
+                )
