@@ -1,0 +1,1 @@
+"""The Celery worker: claim a task, run it, report progress, save the result."""

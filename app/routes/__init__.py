@@ -1,0 +1,1 @@
+"""The routes, one module for each subject. `app.api` mounts each module's `router`."""
