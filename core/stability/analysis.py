@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 from core.network import Network
 from core.progress import Progress, between, silent
 from core.stability import comparison, shocks
+from core.stability.jit import stream
+from core.stability.leiden.graph import dense_graph
+from core.stability.leiden.search import improve_once
 from core.stability.partitions import (
     OPTIMAL,
     SUMMED,
@@ -21,7 +24,7 @@ from core.stability.partitions import (
     window_name,
 )
 from core.stability.result import Sampling, StabilityResult, StabilitySummary
-from core.stability.simulate import two_blocks
+from core.stability.simulate import planted
 from core.stability.sizing import Size
 from core.stability.spec import StabilitySpec
 from core.stability.sweep import Sweep, Windows
@@ -42,7 +45,9 @@ def run_part(network: Network, spec: StabilitySpec, part: int, progress: Progres
 
 def warm_up() -> None:
     """Compile every kernel, or load it from numba's cache."""
-    run(two_blocks(block_size=5, t_in=4, t_out=1, p_in=0.5, cycles=1), StabilitySpec(taus=[1, 5]))
+    run(planted(100, 2, degree=2), StabilitySpec(taus=[1, 2]))  # sparse products
+    run(planted(10, 2), StabilitySpec(taus=[2]))  # dense ones
+    improve_once(dense_graph(np.zeros((1, 1), np.float32)), np.zeros(1, np.int32), 0, stream(0))
 
 
 def _ends(size: Size, part: int, n_parts: int) -> range:
@@ -73,15 +78,16 @@ def _sweep(
             partial(sweep.fill, found, row, end, walk, rivals) for row, end in enumerate(ends)
         ]
         crew.run(tasks, between(progress, 0.05, 1), "finding communities")
-    return {**found._asdict(), "static": static, "omega": walk.omega}
+    links = np.array([links_per_activation(network, walk)])
+    return {**found._asdict(), "static": static, "omega": walk.omega, "links": links}
 
 
 def _prepare(sweep: Sweep, crew: Crew, progress: Progress) -> tuple[Walk, Walk, list[Partition]]:
     """The temporal walk, the walk on the summed network, and the partitions to be scored."""
     network, spec, n = sweep.network, sweep.spec, sweep.network.n_snapshots
-    stage = "summing the network"
+    stage, m = "summing the network", spec.links_per_activation
     tasks: list[Callable[[], Any]] = [
-        lambda: temporal_walk(network, spec.weighted, _links(network, spec)),
+        partial(temporal_walk, network, spec.weighted, None if m == "auto" else m),
         partial(summed_walk, network, spec.weighted, 0, n),
         *(partial(read_partition, *given, network.outline) for given in _given(spec)),
     ]
@@ -104,11 +110,6 @@ def _given(spec: StabilitySpec) -> list[tuple[str, Given]]:
     return sorted(spec.partitions.items())
 
 
-def _links(network: Network, spec: StabilitySpec) -> float:
-    m = spec.links_per_activation
-    return links_per_activation(network) if m == "auto" else m
-
-
 def merge(
     network: Network, spec: StabilitySpec, parts: Sequence[Part], progress: Progress
 ) -> StabilityResult:
@@ -126,7 +127,7 @@ def merge(
         network_sha256=network.sha256,
         times=list(network.times),
         notes=list(_notes(network, spec, sampling)),
-        spec=spec.resolved(outline, _links(network, spec)),
+        spec=spec.resolved(outline, float(parts[0]["links"][0])),
         taus=list(size.taus),
         curves=dict(zip(names, curves.tolist(), strict=True)),
         curve_names=names,

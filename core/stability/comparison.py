@@ -44,8 +44,8 @@ def _overlaps(a: Labels, b: Labels, tally: Ints) -> Ints:
     return rows[:n]
 
 
-@kernel
-def variation(a: Labels, b: Labels) -> tuple[float, bool]:
+@helper
+def _variation(a: Labels, b: Labels) -> tuple[float, bool]:
     """The variation of information among the nodes active in both, and whether they are alike."""
     in_a, in_b = np.zeros(len(a), np.int32), np.zeros(len(a), np.int32)
     rows = _overlaps(a, b, in_b)
@@ -79,12 +79,12 @@ def compare(communities: Ints, taus: NDArray[np.int64], t: int, maps: Floats, co
             n_communities = max(n_communities, label + 1)
             n_inactive += label < 0
         counts[0, k, t], counts[1, k, t] = n_communities, n_inactive
-        maps[0, k, t] = variation(own, communities[0, t])[0]
+        maps[0, k, t] = _variation(own, communities[0, t])[0]
         if t + taus[k] < communities.shape[1]:
-            maps[2, k, t] = variation(own, communities[k, t + 1])[0]
+            maps[2, k, t] = _variation(own, communities[k, t + 1])[0]
         counts[2, k, t] = taus[k]
         for longer in range(k + 1, n_taus):
-            nats, alike = variation(own, communities[longer, t])
+            nats, alike = _variation(own, communities[longer, t])
             if longer == k + 1:
                 maps[1, k, t] = nats
             if not alike:

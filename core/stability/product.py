@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.stability.jit import Stream, kernel
-from core.stability.leiden import Graph, dense_graph, sparse_graph
-from core.stability.panel import PANEL
+from core.stability.leiden.graph import Graph, dense_graph, sparse_graph
 from core.stability.partitions import Labels
-from core.stability.steps import Rows, dense_steps, order_nodes, sparse_step, to_dense
+from core.stability.steps import Rows, dense_steps, order_nodes, sparse_steps, to_dense
 from core.stability.walk import Floats, Ints, Walk
 
 # Dense rows are faster once more than this share of their entries is in use.
@@ -46,9 +45,13 @@ class Product:
         self._row_limit, self._state, self._check = row_limit, state, check
         self._order, self._local, self._counts = order_nodes(walk, snapshots)
         n = len(self._order)
-        self._communities, columns = None, np.arange(n)
+        self._communities, columns, self._widths = None, np.arange(n), self._counts
         if labels is not None:
             self._communities, columns = np.unique(labels[self._order], return_inverse=True)
+            self._widths = np.full(len(snapshots), len(self._communities), np.int32)
+        # The number of entries at which to turn dense. Rows that are not active yet have one.
+        share = _DENSE_FROM if self._widths[-1] <= row_limit else 1.0
+        self._full = share * self._counts * self._widths + (n - self._counts)
         self._rows = Rows(np.arange(n), np.arange(1, n + 1), columns.astype(np.int32), np.ones(n))
         self._matrix = _NO_MATRIX
         self.n_steps = 0
@@ -60,20 +63,19 @@ class Product:
             if self._matrix.size:
                 self._take_dense_steps(n_steps)
             else:
-                self._take_sparse_step()
+                self._take_sparse_steps(n_steps)
         self.nodes = self._order[: self._counts[n_steps - 1]]
         self._omega = self._walk.omega[self.nodes]
-        self._arrivals = _arrivals(self._matrix, self._rows, self._omega, self._width(n_steps))
+        self._arrivals = _arrivals(
+            self._matrix, self._rows, self._omega, int(self._widths[n_steps - 1])
+        )
         return self
 
     def stability(self, labels: Labels) -> float:
         """Of a partition of all the network's nodes."""
-        own = labels[self.nodes]
-        columns = own if self._communities is None else self._communities
-        inside = _flow_inside(self._matrix, self._rows, self._omega, own, columns)
-        return inside + _rest(
-            self._walk.omega, labels, self.nodes, columns, self._arrivals, self._covariance
-        )
+        columns = labels[self.nodes] if self._communities is None else self._communities
+        walk = self._matrix, self._rows, self.nodes, self._walk.omega, self._arrivals
+        return _stability(*walk, labels, columns, self._covariance)
 
     def autocovariance(self) -> Graph:
         """B + Bᵀ over `nodes`, for the optimiser."""
@@ -88,25 +90,23 @@ class Product:
         labels[self.nodes] = self.nodes[communities]
         return labels
 
-    def _width(self, n_steps: int) -> int:
-        if self._communities is None:
-            return int(self._counts[n_steps - 1])
-        return len(self._communities)
-
-    def _take_sparse_step(self) -> None:
-        t = int(self._snapshots[self.n_steps])
-        self.n_steps += 1
-        width, n_rows = self._width(self.n_steps), self._counts[self.n_steps - 1]
-        column, value, n_entries, sampled = sparse_step(
-            self._rows, self._walk, t, self._local, width, self._row_limit, self._state
+    def _take_sparse_steps(self, n_steps: int) -> None:
+        rows, span, width = self._rows, slice(self.n_steps, n_steps), int(self._widths[-1])
+        column, value, taken, sampled, full = sparse_steps(
+            rows,
+            self._walk,
+            self._snapshots[span],
+            self._local,
+            width,
+            self._row_limit,
+            self._full[span],
+            self._state,
         )
-        self._rows = Rows(self._rows.start, self._rows.stop, column, value)
+        self._rows = Rows(rows.start, rows.stop, column, value)
+        self.n_steps += taken
         self.sampled |= sampled
-        full_width = self._width(len(self._snapshots))
-        n_entries -= len(self._order) - int(n_rows)
-        if full_width <= self._row_limit and n_entries > _DENSE_FROM * n_rows * width:
-            self._matrix = _aligned_zeros(len(self._order), full_width)
-            to_dense(self._rows, self._matrix)
+        if full:
+            self._matrix = to_dense(self._rows, width)
             self._rows = _NO_ROWS
 
     def _take_dense_steps(self, n_steps: int) -> None:
@@ -114,15 +114,9 @@ class Product:
         at_once = 1 + _BETWEEN_CHECKS // (moves_per_step * self._matrix.shape[1])
         snapshots = self._snapshots[self.n_steps : min(n_steps, self.n_steps + at_once)]
         self.n_steps += len(snapshots)
-        dense_steps(self._matrix, self._walk, snapshots, self._local, self._width(self.n_steps))
-
-
-def _aligned_zeros(n_rows: int, width: int) -> Floats:
-    """Rows of whole panels that begin on cache lines, an odd number of lines apart."""
-    stride = -(-width // PANEL) * PANEL + 8
-    memory = np.zeros(n_rows * stride + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + n_rows * stride].reshape(n_rows, stride)
+        dense_steps(
+            self._matrix, self._walk, snapshots, self._local, int(self._widths[self.n_steps - 1])
+        )
 
 
 @kernel
@@ -140,39 +134,37 @@ def _arrivals(matrix: Floats, rows: Rows, omega: Floats, width: int) -> Floats:
 
 
 @kernel
-def _flow_inside(matrix: Floats, rows: Rows, omega: Floats, own: Labels, columns: Labels) -> float:
-    """The share of the walkers that starts at an active node and ends in its own community."""
-    inside = 0.0
-    for i, label in enumerate(own):
-        total = 0.0
+def _stability(
+    matrix: Floats,
+    rows: Rows,
+    nodes: Ints,
+    omega: Floats,
+    arrivals: Floats,
+    labels: Labels,
+    columns: Labels,
+    covariance: bool,
+) -> float:
+    """The share of the walkers that ends in the community it began in, less the null model's."""
+    starts, moved = np.zeros(len(omega)), np.zeros(len(omega))  # by community
+    total = 0.0
+    for node, label in enumerate(labels):
+        starts[label] += omega[node]
+        total += omega[node]
+    for i, node in enumerate(nodes):
+        label, inside = labels[node], 0.0
         if matrix.size:
             for c in range(len(columns)):
-                total += matrix[i, c] if columns[c] == label else 0.0
+                inside += matrix[i, c] * (columns[c] == label)
         else:
-            for entry in range(rows.start[i], rows.stop[i]):
-                total += rows.value[entry] * (columns[rows.column[entry]] == label)
-        inside += omega[i] * total
-    return inside
-
-
-@kernel
-def _rest(
-    omega: Floats, labels: Labels, nodes: Ints, columns: Labels, arrivals: Floats, covariance: bool
-) -> float:
-    """The walkers at inactive nodes, who all stay, less the null model's share."""
-    starts, moved = np.zeros(len(omega)), np.zeros(len(omega))
-    rest = 0.0
-    for i, label in enumerate(labels):
-        starts[label] += omega[i]
-        rest += omega[i]
-    for i in nodes:
-        moved[labels[i]] -= omega[i]
-        rest -= omega[i]
+            for entry in range(np.uint64(rows.start[i]), np.uint64(rows.stop[i])):
+                inside += rows.value[entry] * (columns[np.uint32(rows.column[entry])] == label)
+        total -= omega[node] * (1 - inside)
+        moved[label] -= omega[node]
     for c, label in enumerate(columns):
         moved[label] += arrivals[c]
     for label, share in enumerate(starts):
-        rest -= share * (share + covariance * moved[label])
-    return rest
+        total -= share * (share + covariance * moved[label])
+    return total
 
 
 @kernel

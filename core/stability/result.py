@@ -17,6 +17,7 @@ last snapshot has -1 in whole-number arrays and NaN in the others, as has an und
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Literal
 
@@ -132,7 +133,7 @@ class StabilityResult(Result):
             "change-points": _listed(ChangePoint, self.summary.change_points),
             "snapshots": self.snapshots(),
             "curves": self.curves(),
-            "time-scales": _listed(TimeScale, self.summary.time_scales),
+            "time-scales": self.time_scales(),
             "membership": self.membership(),
         }
 
@@ -168,25 +169,29 @@ class StabilityResult(Result):
 
         return Table(len(self.nodes), read)
 
-    def membership(self) -> Table:
-        """A `MembershipRow` for each tau, start and node, in that order."""
+    def membership(self, tau: int | None = None) -> Table:
+        """A `MembershipRow` for each tau (or the one given), start and node, in that order."""
         n, taus = len(self.nodes), self.summary.taus
 
         def read_tau(k: int, start: int, stop: int) -> pl.DataFrame:
-            t = np.arange(start, stop) // n
-            names: list[str] = []
-            labels = [np.empty(0, np.int32)]
-            for row in range(start // n, -(-stop // n)):
-                span = slice(max(start - row * n, 0), min(stop - row * n, n))
-                labels.append(self.arrays["communities"][k, row, span])
-                if len(names) < n:
-                    names += self.nodes[span]
-            nodes = pl.Series(names, dtype=pl.String).gather(np.arange(len(t)) % n)
-            members = self._members(k, nodes, np.concatenate(labels))
-            times = pl.Series(self.summary.times).gather(t)
-            return members.select(pl.lit(taus[k], pl.Int64).alias("tau"), times.alias("time"), "*")
+            communities = self.arrays["communities"]
+            t, i = divmod(start if start < stop else 0, n)
+            if stop - start >= n:
+                labels = communities[k, t : -(-stop // n)].ravel()[i : i + stop - start]
+                nodes = pl.Series(self.nodes[:]).gather(np.arange(start, stop) % n)
+            else:  # the end of one start's row, and perhaps the beginning of the next
+                spill = max(0, i + stop - start - n)
+                spans = [slice(i, i + stop - start - spill), slice(0, spill)][: 1 + bool(spill)]
+                labels = np.concatenate([communities[k, t + d, s] for d, s in enumerate(spans)])
+                nodes = pl.Series([name for s in spans for name in self.nodes[s]], dtype=pl.String)
+            times = pl.Series(self.summary.times).gather(np.arange(start, stop) // n)
+            first = pl.lit(taus[k], pl.Int64).alias("tau"), times.alias("time")
+            return self._members(k, nodes, labels).select(*first, "*")
 
-        return self._by_tau(n, read_tau)
+        if tau is None:
+            return self._by_tau(n, read_tau)
+        k = self.tau_index(tau)
+        return Table(self._n_starts(tau) * n, partial(read_tau, k))
 
     def snapshots(self) -> Table:
         """A `SnapshotRow` for each tau and start, in that order."""
@@ -217,6 +222,9 @@ class StabilityResult(Result):
             )
         ]
         return Table.of(pl.DataFrame(rows, _schema(CurveRow), orient="row"))
+
+    def time_scales(self) -> Table:
+        return _listed(TimeScale, self.summary.time_scales)
 
     def _n_starts(self, tau: int) -> int:
         return len(self.summary.times) - tau + 1

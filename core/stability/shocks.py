@@ -20,6 +20,10 @@ _EDGES = 200
 _MAX_WIDTH = 10
 # In standard errors. A long sweep makes some ten thousand comparisons.
 _SIGNIFICANT = 5.0
+# Enough to tell what kind a shock is once it has been found.
+_SUPPORTING = 3.0
+# For the count of active nodes, whose chance variation is overstated by counting them as Poisson.
+_SIGNIFICANT_TURNOVER = 4.0
 # The least strength worth reporting: of the communities' hold, and of the active nodes.
 _LEAST_LOSS = 0.15
 _LEAST_TURNOVER = 0.25
@@ -56,27 +60,28 @@ def evidence(walk: Walk, communities: Labels, start: int, end: int, out: Floats)
             t = start - 1 - distance if side else end + distance
             if not 0 <= t < len(walk.first_row) - 1:
                 break
-            leaving, arriving = np.zeros(n), np.zeros(n)
+            # Four sums for each community, so that additions need not wait for each other.
+            leaving, arriving = np.zeros(n), np.zeros((n + 1, 4))
             total = inside = squares = 0.0
             for row in range(walk.first_row[t], walk.first_row[t + 1]):
                 i = walk.source[row]
                 own, share, left = communities[i], walk.omega[i], 0.0
                 if own < 0:
                     continue
-                for move in range(np.uint64(first_move[row]), np.uint64(first_move[row + 1])):
+                for move in range(np.uint64(first_move[row] + 1), np.uint64(first_move[row + 1])):
                     other = communities[np.uint32(target[move])]
-                    if other >= 0 and target[move] != i:
-                        flow = share * chance[move]
-                        arriving[np.uint32(other)] += flow
-                        left += flow
-                        inside += flow * (other == own)
-                        squares += flow * flow
+                    flow = share * chance[move] * (other >= 0)
+                    arriving[np.uint32(other + 1), move % np.uint64(4)] += flow
+                    left += flow
+                    inside += flow * (other == own)
+                    squares += flow * flow
                 leaving[own] += left
                 total += left
             if squares > 0:
                 count, by_chance = total**2 / squares, 0.0
                 for c in range(n):
-                    by_chance += leaving[c] * arriving[c] / total**2
+                    for part in arriving[c + 1]:
+                        by_chance += leaving[c] * part / total**2
                 out[side, distance, 0] = count
                 out[side, distance, 1] = count * inside / total
                 out[side, distance, 2] = count * by_chance
@@ -106,7 +111,7 @@ def _community_shocks(holds: Floats, tau: int) -> Iterator[_Shock]:
     z, loss = _fall(near.sum(axis=2), far.sum(axis=2))
     # Neighbouring snapshots show how much more this network varies than independent edges would.
     z = _unusual(z, _fall(near[:, :, -1], far[:, :, 0])[0])
-    for t, side in np.argwhere((z > _SIGNIFICANT) & (loss > _LEAST_LOSS)).tolist():
+    for t, side in np.argwhere((z > _SUPPORTING) & (loss > _LEAST_LOSS)).tolist():
         # Pooled snapshots with no edges tell nothing, so the date is that of the next with some.
         if side:
             snapshot, kind = t - width + _n_empty(near[t, side, ::-1]), "formation"
@@ -150,12 +155,14 @@ def _strongest(found: list[_Shock], width: int) -> list[_Shock]:
     kept: list[_Shock] = []
     owner: dict[int, int] = {}
     for shock in sorted(found, reverse=True):
-        if shock.snapshot not in owner:
+        if shock.snapshot in owner:
+            k = owner[shock.snapshot]
+            if shock.kind != kept[k].kind:
+                kept[k] = kept[k]._replace(kind="reorganisation")
+        elif shock.score > _SIGNIFICANT:
             around = range(shock.snapshot - width, shock.snapshot + width + 1)
             owner = dict.fromkeys(around, len(kept)) | owner
             kept.append(shock)
-        elif shock.kind != kept[k := owner[shock.snapshot]].kind:
-            kept[k] = kept[k]._replace(kind="reorganisation")
     return kept
 
 
@@ -166,7 +173,7 @@ def _activity_shocks(n_active: Ints, tau: int) -> Iterator[_Shock]:
         z = (after - before) / np.sqrt((before + after) / 2)
         strength = abs(after - before) / np.maximum(before, after)
     z = _unusual(abs(z), z)
-    for t in np.flatnonzero((z > _SIGNIFICANT - 1) & (strength > _LEAST_TURNOVER)).tolist():
+    for t in np.flatnonzero((z > _SIGNIFICANT_TURNOVER) & (strength > _LEAST_TURNOVER)).tolist():
         if after[t] > before[t]:
             yield _Shock(z[t], t + tau, "surge", strength[t], tau)
         else:

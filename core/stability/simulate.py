@@ -1,4 +1,6 @@
-"""The paper's network of two blocks that summing over time hides."""
+"""Networks with known communities: the paper's two blocks, and planted ones of any size."""
+
+from collections.abc import Collection
 
 import numpy as np
 
@@ -33,4 +35,41 @@ def two_blocks(
         [str(t) for t in range(len(edges))],
         np.concatenate(edges),
         attributes={"block": ["AB"[b] for b in block]},
+    )
+
+
+def planted(
+    n_nodes: int = 200,
+    n_snapshots: int = 30,
+    n_communities: int = 4,
+    degree: float = 6,
+    mixing: float = 0.25,
+    changes: Collection[int] = (),
+    movers: float = 1,
+    seed: int = 0,
+) -> Network:
+    """Communities that a share `mixing` of the edges ignores, made in time linear in the edges.
+
+    At each snapshot in `changes`, a share `movers` of the nodes draws a new community. The node
+    attribute "community" holds the first ones.
+    """
+    rng = np.random.default_rng(seed)
+    community = first = rng.integers(n_communities, size=n_nodes)
+    n_edges = round(n_nodes * degree / 2)
+    edges = []
+    for t in range(n_snapshots):
+        if t in changes:
+            drawn = rng.integers(n_communities, size=n_nodes)
+            community = np.where(rng.random(n_nodes) < movers, drawn, community)
+        sizes = np.bincount(community)
+        i, anyone = rng.integers(n_nodes, size=(2, n_edges))
+        place = np.cumsum(sizes)[community[i]] - 1 - rng.integers(sizes[community[i]])
+        fellow = np.argsort(community, kind="stable")[place]
+        j = np.where(rng.random(n_edges) < mixing, anyone, fellow)
+        edges.append(np.column_stack([np.full(n_edges, t), i, j]))
+    return Network.build(
+        [str(i) for i in range(n_nodes)],
+        [str(t) for t in range(n_snapshots)],
+        np.concatenate(edges),
+        attributes={"community": [str(c) for c in first]},
     )

@@ -58,10 +58,11 @@ class Size:
         """A rough time on one core, from measured costs per matrix entry."""
         per_step, per_search = (0.1e-9, 5e-9) if self.exact else (2e-9, 60e-9)
         moves = 2 * self.n_edges / self.n_snapshots
+        growth = 1 + 4 * moves / self.n_nodes  # of a row in one step; hubs make it fast
         total = 0.0
         for shorter, tau in zip((0, *self.taus), self.taus, strict=False):
             rows = min(self.n_nodes, moves * tau / 2)
-            width = min(rows, self.row_limit, (1 + moves / self.n_nodes) ** min(tau, 50))
+            width = min(rows, self.row_limit, growth ** min(tau, 30))
             total += (tau - shorter) * (moves + rows) * width * per_step
             total += rows * width * per_search + 1e-4
         return total * self.n_snapshots

@@ -71,12 +71,14 @@ class StabilitySpec(BaseSpec):
         size = sizing.Size(network.n_nodes, network.n_snapshots, network.n_edges, exact, n_rivals)
         return size.with_ladder() if self.taus == "auto" else size.with_taus(self.taus)
 
-    def resolved(self, network: Outline, links_per_activation: float) -> Self:
+    def resolved(self, network: Outline, measured_links: float) -> Self:
+        """This spec with a value in place of each "auto"."""
+        m = self.links_per_activation
         size = self.size(network)
         chosen = {
             "taus": list(size.taus),
             "walk": "exact" if size.exact else "sparse",
-            "links_per_activation": links_per_activation,
+            "links_per_activation": measured_links if m == "auto" else m,
         }
         return self.model_copy(update=chosen)
 

@@ -13,6 +13,9 @@ from core.stability.jit import Stream, helper, kernel, uniform
 from core.stability.panel import PANEL, add_panel, load_panel, store_panel, zero_panel
 from core.stability.walk import Floats, Ints, Walk
 
+# About a fifth of a second of sparse steps, in multiplications.
+_BETWEEN_CHECKS = 100_000_000
+
 
 class Rows(NamedTuple):
     """Sparse rows in a pool: a row that changes is written anew at the pool's end."""
@@ -41,57 +44,73 @@ def order_nodes(walk: Walk, snapshots: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 @kernel
-def sparse_step(
-    rows: Rows, walk: Walk, t: int, local: Ints, width: int, limit: int, state: Stream
-) -> tuple[Ints, Floats, int, bool]:
-    """Take one step, sampling any row longer than both `limit` and its node's own moves.
+def sparse_steps(
+    rows: Rows,
+    walk: Walk,
+    snapshots: Ints,
+    local: Ints,
+    width: int,
+    limit: int,
+    full: Floats,
+    state: Stream,
+) -> tuple[Ints, Floats, int, bool, bool]:
+    """Take steps, sampling any row that grows longer than both `limit` and its node's own moves.
 
-    Returns the pool's columns and values, how many entries are in use, and whether it sampled.
+    Stops early after `_BETWEEN_CHECKS` products, or when a step leaves more entries than `full`
+    has for it. Returns the pool's columns and values, the number of steps taken, whether it
+    sampled, and whether it is full.
     """
-    first, last = walk.first_row[t], walk.first_row[t + 1]
     start, stop, column, value = rows
     first_move, target, chance = walk.first_move, walk.target, walk.chance
-    needed = 0
-    for row in range(first, last):
-        reach = 0
-        for move in range(first_move[row], first_move[row + 1]):
-            j = local[target[move]]
-            reach += stop[j] - start[j]
-        needed += min(reach, width, max(limit, first_move[row + 1] - first_move[row]))
-    used = live = 0
+    used = live = work = taken = 0
     for i in range(len(start)):
         used = max(used, stop[i])
         live += stop[i] - start[i]
-    if used + needed > len(column):
-        column, value = _compact(rows, live + live // 2 + needed)
-        used = live
-
     total, touched = np.zeros(width), np.empty(width + 1, np.int32)
-    bounds = np.full(last - first + 1, used, np.int64)
+    bounds = np.empty(len(start) + 1, np.int64)
     sampled = False
-    for row in range(first, last):
-        n = 0
-        for move in range(first_move[row], first_move[row + 1]):
-            j, p = local[target[move]], chance[move]
-            for entry in range(np.uint64(start[j]), np.uint64(stop[j])):
-                c = np.uint32(column[entry])
-                touched[n] = c
-                n += total[c] == 0
-                total[c] += p * value[entry] + 1e-300  # never 0, or c would be listed twice
-        room = max(limit, first_move[row + 1] - first_move[row])
-        if n > room:
-            sampled = True
-            n = _sample(total, touched, n, room, uniform(state))
-        for c in touched[:n]:
-            column[used], value[used] = c, total[c]
-            total[c] = 0
-            used += 1
-        bounds[row - first + 1] = used
-    for row in range(first, last):
-        i = local[walk.source[row]]
-        live += bounds[row - first + 1] - bounds[row - first] - (stop[i] - start[i])
-        start[i], stop[i] = bounds[row - first], bounds[row - first + 1]
-    return column, value, live, sampled
+    for t in snapshots:
+        first, last = walk.first_row[t], walk.first_row[t + 1]
+        needed = 0
+        for row in range(first, last):
+            reach = 0
+            for move in range(first_move[row], first_move[row + 1]):
+                reach += stop[local[target[move]]] - start[local[target[move]]]
+            needed += min(reach, width, max(limit, first_move[row + 1] - first_move[row]))
+            work += reach
+        if used + needed > len(column):
+            column, value = _compact(Rows(start, stop, column, value), live + live // 2 + needed)
+            used = live
+
+        bounds[0] = used
+        for row in range(first, last):
+            n = 0
+            for move in range(first_move[row], first_move[row + 1]):
+                j, p = local[target[move]], chance[move]
+                for entry in range(np.uint64(start[j]), np.uint64(stop[j])):
+                    c = np.uint32(column[entry])
+                    touched[n] = c
+                    n += total[c] == 0
+                    total[c] += p * value[entry] + 1e-300  # never 0, or c would be listed twice
+            room = max(limit, first_move[row + 1] - first_move[row])
+            if n > room:
+                sampled = True
+                n = _sample(total, touched, n, room, uniform(state))
+            for k in range(n):
+                c = np.uint32(touched[k])
+                column[used], value[used] = c, total[c]
+                total[c] = 0
+                used += 1
+            bounds[row - first + 1] = used
+        for k in range(last - first):
+            i = local[walk.source[first + k]]
+            live += bounds[k + 1] - bounds[k] - (stop[i] - start[i])
+            start[i], stop[i] = bounds[k], bounds[k + 1]
+
+        taken += 1
+        if live > full[taken - 1] or work > _BETWEEN_CHECKS:
+            break
+    return column, value, taken, sampled, live > full[taken - 1]
 
 
 @helper
@@ -133,15 +152,21 @@ def _sample(total: Floats, touched: Ints, n: int, room: int, offset: float) -> i
 
 
 @kernel
-def to_dense(rows: Rows, matrix: Floats) -> None:
+def to_dense(rows: Rows, width: int) -> Floats:
+    """Rows hold whole panels and begin on cache lines, an odd number apart so as not to collide."""
+    n, stride = len(rows.start), (width + PANEL - 1) // PANEL * PANEL + 8
+    memory = np.zeros(n * stride + 8)
+    skip = (8 - np.int64(memory.ctypes.data) // 8) % 8
+    matrix = memory[skip : skip + n * stride].reshape((n, stride))
     for i in range(len(rows.start)):
         for entry in range(rows.start[i], rows.stop[i]):
             matrix[i, rows.column[entry]] = rows.value[entry]
+    return matrix
 
 
 @kernel
 def dense_steps(matrix: Floats, walk: Walk, snapshots: Ints, local: Ints, width: int) -> None:
-    """Take several steps in place. The rows of `matrix` are a whole number of panels long."""
+    """Take several steps in place. `matrix` comes from `to_dense`."""
     first_move, target, chance = walk.first_move, walk.target, walk.chance
     mixed = np.empty((len(matrix), PANEL))
     for left in range(0, width, PANEL):

@@ -13,7 +13,7 @@ import numpy as np
 from core.network import Network
 from core.stability import shocks
 from core.stability.jit import stream
-from core.stability.leiden import optimise
+from core.stability.leiden.search import optimise
 from core.stability.partitions import Labels, Partition
 from core.stability.product import Product
 from core.stability.sizing import Size
@@ -53,7 +53,7 @@ class Sweep:
         state = stream(self.spec.seed, start, stop)
         one_step = np.zeros(1, np.int32)
         product = Product(walk, one_step, True, self.size.row_limit, state, self.check).extend_to(1)
-        return product.spread(optimise(product.autocovariance(), state, self.check))
+        return product.spread(optimise(product.autocovariance(), False, state, self.check))
 
     def static_curve(self, summed: Walk, labels: Labels) -> Floats:
         """Markov stability on the summed network: for each tau, the least over steps up to it."""
@@ -81,16 +81,19 @@ class Sweep:
             return narrow.extend_to(len(steps)).stability(labels)
 
         for k, tau in enumerate(taus):
-            graph = product.extend_to(tau).autocovariance()
-            nodes = product.nodes
-            best = optimise(graph, state, self.check)
-            highest = stability(product.spread(best))
+            nodes = product.extend_to(tau).nodes
             others = [rival.at(end - tau) for rival in rivals]
             scores = [stability(labels) for labels in others]
+            if not len(nodes):  # nobody moves
+                found.stability[row, k] = max(1 - walk.omega @ walk.omega, *scores), *scores
+                continue
+            graph = product.autocovariance()
+            best = optimise(graph, tau > 1, state, self.check)
+            highest = stability(product.spread(best))
             for labels, score in zip(others, scores, strict=True):
                 if score > highest + _ROUNDING:
                     start = np.unique(labels[nodes], return_inverse=True)[1]
-                    improved = optimise(graph, state, self.check, start)
+                    improved = optimise(graph, tau > 1, state, self.check, start)
                     pairs = [(stability(product.spread(c)), c) for c in (start, improved)]
                     highest, best = max(pairs, key=lambda pair: pair[0])
             del graph

@@ -1,7 +1,9 @@
 """Work on every core, while the thread that asked for it reports progress and can cancel."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
+from itertools import islice
 from threading import Event
 from typing import TypeVar
 
@@ -18,8 +20,8 @@ class Crew:
     """Threads that run kernels, which release the GIL. Use it in a `with` block."""
 
     def __init__(self, max_threads: int) -> None:
-        self._n_threads = min(numba.get_num_threads(), max_threads)
-        self._pool = ThreadPoolExecutor(self._n_threads, "stability")
+        self._max_threads = max_threads
+        self._pool = ThreadPoolExecutor(max_threads, "stability")  # it starts threads on demand
         self._stopped = Event()
 
     def __enter__(self) -> "Crew":
@@ -37,18 +39,26 @@ class Crew:
     def run(
         self, tasks: Sequence[Callable[[], Output]], progress: Progress, stage: str
     ) -> list[Output]:
-        waiting = iter(range(len(tasks)))
+        """Do the tasks on as many threads as numba is allowed, which `progress` may change."""
+        waiting = deque(enumerate(tasks))
         done: dict[int, Output] = {}
+        lanes: dict[int, Future[None]] = {}
 
-        def serve() -> None:
-            for k in waiting:
+        def serve(lane: int) -> None:
+            while lane < allowed:
                 self.check()
-                done[k] = tasks[k]()
+                try:
+                    k, task = waiting.popleft()
+                except IndexError:
+                    return
+                done[k] = task()
 
-        running = {self._pool.submit(serve) for _ in range(self._n_threads)}
-        while running:
-            progress(len(done) / max(1, len(tasks)), stage)
-            ended, running = wait(running, _REPORT_SECONDS, FIRST_EXCEPTION)
-            for future in ended:
-                future.result()
+        while waiting or lanes:
+            progress(len(done) / len(tasks), stage)
+            allowed = min(numba.get_num_threads(), self._max_threads)
+            for lane in islice((k for k in range(allowed) if k not in lanes), len(waiting)):
+                lanes[lane] = self._pool.submit(serve, lane)
+            wait(lanes.values(), _REPORT_SECONDS, FIRST_EXCEPTION)
+            for lane in [k for k, future in lanes.items() if future.done()]:
+                lanes.pop(lane).result()
         return [done[k] for k in range(len(tasks))]

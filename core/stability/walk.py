@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
+from core.errors import InputError
 from core.network import Network
+from core.stability.jit import kernel
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -18,13 +19,14 @@ class Walk(NamedTuple):
     first_row: NDArray[np.int64]  # snapshot t has the rows first_row[t]:first_row[t + 1]
     source: Ints  # the node of each row
     first_move: NDArray[np.int64]  # row r has the moves first_move[r]:first_move[r + 1]
-    target: Ints  # of each move; staying put is a move
+    target: Ints  # of each move; the first of a row is to stay put
     chance: Floats  # of each move
     omega: Floats  # (N,) each node's share of the walkers
 
 
-def links_per_activation(network: Network) -> float:
-    return max(1.0, network.n_edges / max(1, np.count_nonzero(_active(network))))
+def links_per_activation(network: Network, walk: Walk) -> float:
+    """Edges for each active (node, snapshot), and at least 1."""
+    return max(1.0, network.n_edges / max(1, len(walk.source)))
 
 
 def activity_distribution(activity: Floats, m: float) -> Floats:
@@ -35,14 +37,12 @@ def activity_distribution(activity: Floats, m: float) -> Floats:
     return omega / omega.sum()
 
 
-def temporal_walk(network: Network, weighted: bool, m: float) -> Walk:
+def temporal_walk(network: Network, weighted: bool, m: float | None = None) -> Walk:
     """M[t] = D⁻¹(A[t] + I), from the activity distribution."""
-    active = _active(network)
-    omega = activity_distribution(active.mean(axis=0), m)
-    weights = network.weights if weighted else np.ones(network.n_edges)
-    t, i, j = network.edges.T
-    adjacency = _adjacency(active, t, i, j, weights, network.directed)
-    return _walk(active, adjacency, np.ones(adjacency.shape[0]), omega)
+    walk = _walk(network, weighted, network.offsets, 1.0)
+    activity = np.bincount(walk.source, minlength=network.n_nodes) / network.n_snapshots
+    omega = activity_distribution(activity, m or links_per_activation(network, walk))
+    return walk._replace(omega=omega)
 
 
 def summed_walk(network: Network, weighted: bool, start: int, stop: int) -> Walk:
@@ -50,49 +50,72 @@ def summed_walk(network: Network, weighted: bool, start: int, stop: int) -> Walk
 
     Its one-step stability is modularity. A node that edges only enter keeps its walker.
     """
-    span = slice(network.offsets[start], network.offsets[stop])
-    _, i, j = network.edges[span].T
-    weights = network.weights[span] if weighted else np.ones(len(i))
-    active = np.zeros((1, network.n_nodes), bool)
-    active[0, i] = active[0, j] = True
-    adjacency = _adjacency(active, np.zeros_like(i), i, j, weights, network.directed)
-    degree = adjacency.sum(axis=1)
-    pi = np.zeros(network.n_nodes)
-    pi[active[0]] = degree / (degree.sum() or 1)
-    return _walk(active, adjacency, 1.0 * (degree == 0), pi)
+    walk = _walk(network, weighted, network.offsets[[start, stop]], 0.0)
+    pi = walk.omega / (walk.omega.sum() or 1)
+    return walk._replace(target=walk.target.copy(), chance=walk.chance.copy(), omega=pi)
 
 
-def _active(network: Network) -> NDArray[np.bool_]:
-    """(T, N): whether a node has an edge, in either direction."""
-    active = np.zeros((network.n_snapshots, network.n_nodes), bool)
-    t, i, j = network.edges.T
-    active[t, i] = active[t, j] = True
-    return active
+def _walk(network: Network, weighted: bool, bounds: NDArray[np.intp], stay: float) -> Walk:
+    """A step for the edges between each two bounds. Its `omega` is the out-degree."""
+    span = slice(bounds[0], bounds[-1])
+    edges = np.ascontiguousarray(network.edges[span])
+    weights = network.weights[span] if weighted else np.ones(len(edges))
+    if len(edges) and not 0 <= weights.min() <= weights.max() < 1e200:
+        raise InputError(
+            "Walkers cannot follow weights that are negative or above 1e200. Use "
+            "`weighted: false`, or upload the network with other weights."
+        )
+    return Walk(*_rows(edges, weights, bounds - bounds[0], network.n_nodes, network.directed, stay))
 
 
-def _adjacency(
-    active: NDArray[np.bool_], t: Ints, i: Ints, j: Ints, weights: Floats, directed: bool
-) -> sparse.csr_array:
-    """A row for each active (snapshot, node), and a column for each node."""
-    row_of = np.cumsum(active, dtype=np.int32).reshape(active.shape)
-    shape = (row_of[-1, -1], active.shape[1])
-    forward = sparse.csr_array((weights, (row_of[t, i] - 1, j)), shape)
-    if directed:
-        return forward
-    return forward + sparse.csr_array((weights, (row_of[t, j] - 1, i)), shape)
+@kernel
+def _rows(
+    edges: Ints, weights: Floats, bounds: NDArray[np.intp], n: int, directed: bool, stay: float
+) -> tuple[NDArray[np.int64], Ints, NDArray[np.int64], Ints, Floats, Floats]:
+    """Sort each step's moves by source, add up the repeated ones, and divide by the row's sum."""
+    most_rows = min(2 * len(edges), n * (len(bounds) - 1))
+    first_row, first_move = np.zeros(len(bounds), np.int64), np.zeros(most_rows + 1, np.int64)
+    source = np.empty(most_rows, np.int32)
+    target = np.empty(2 * len(edges) + most_rows, np.int32)
+    chance, degree = np.empty(len(target)), np.zeros(n)
+    cursor = np.zeros(n, np.int64)  # a node's count of moves, and then where its next one goes
+    written_at = np.full(n, -1, np.int64)  # of the latest move to each node
+    n_rows = used = 0
+    for step in range(len(bounds) - 1):
+        for edge in range(bounds[step], bounds[step + 1]):
+            for side in range(2):
+                i = edges[edge, 1 + side]
+                if not cursor[i]:
+                    source[n_rows], cursor[i] = i, 1
+                    n_rows += 1
+                cursor[i] += not (directed and side)
+        nodes = source[first_row[step] : n_rows]
+        first_row[step + 1] = n_rows
 
+        read = place = used
+        for i in nodes:
+            target[place], chance[place] = i, stay
+            cursor[i], place = place + 1, place + cursor[i]
+        for edge in range(bounds[step], bounds[step + 1]):
+            for side in range(1 if directed else 2):
+                i = edges[edge, 1 + side]
+                target[cursor[i]], chance[cursor[i]] = edges[edge, 2 - side], weights[edge]
+                cursor[i] += 1
 
-def _walk(
-    active: NDArray[np.bool_], adjacency: sparse.csr_array, stay: Floats, omega: Floats
-) -> Walk:
-    source = np.nonzero(active)[1].astype(np.int32)
-    first_stay = np.arange(len(source) + 1, dtype=np.int32)
-    moves = adjacency + sparse.csr_array((stay, source, first_stay), adjacency.shape)
-    return Walk(
-        np.concatenate([[0], np.cumsum(active.sum(axis=1))]),
-        source,
-        moves.indptr.astype(np.int64),
-        moves.indices.astype(np.int32, copy=False),
-        moves.data / np.repeat(moves.sum(axis=1), np.diff(moves.indptr)),
-        omega,
-    )
+        for k, i in enumerate(nodes):
+            first, total = used, 0.0
+            for move in range(read, cursor[i]):
+                j, weight = target[move], chance[move]
+                total += weight
+                if written_at[j] < first:
+                    target[used], chance[used], written_at[j] = j, 0.0, used
+                    used += 1
+                chance[written_at[j]] += weight
+            degree[i] += total - stay
+            if not total:
+                chance[first] = total = 1.0
+            for move in range(first, used):
+                chance[move] /= total
+            first_move[first_row[step] + k + 1] = used
+            read, cursor[i] = cursor[i], 0
+    return first_row, source[:n_rows], first_move, target[:used], chance[:used], degree
