@@ -4,7 +4,7 @@ import ipaddress
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from anyio import to_thread
+from anyio import fail_after, to_thread
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -17,6 +17,7 @@ from store.errors import ServiceError
 _PROTECTED = "/v1/"
 _MAX_JSON_BYTES = 128 * 2**20  # room for a million pairs of long names
 _MAX_SPEC_BYTES = 16 * 2**20  # a spec comes back with every reading of its job
+_SILENCE_SECONDS = 120  # or a sender that vanished would hold one of its key's uploads for ever
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _RESPONSE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"SAMEORIGIN")]
 
@@ -105,12 +106,17 @@ def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
     )
     if int(headers.get("content-length", 0)) > limit:
         raise too_large
-    received = 0
+    received, complete = 0, False
 
     async def receive_within_limit() -> Message:
-        nonlocal received
-        message = await receive()
+        nonlocal received, complete
+        try:
+            with fail_after(None if complete else _SILENCE_SECONDS):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "The request's body stopped arriving. Try again.") from None
         received += len(message.get("body", b""))
+        complete = not message.get("more_body")
         if received > limit:
             raise too_large
         return message

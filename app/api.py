@@ -50,7 +50,7 @@ def create_app(db: Database, *, loopback: bool) -> FastAPI:
 
     # `Access` checks the key. `HTTPBearer` only tells the OpenAPI page to ask for one.
     checks = [Depends(HTTPBearer(auto_error=False)), Depends(refuse_unknown_query)]
-    refusals = problems.documented(400, 401, 403, 404, 413, 422, 503, 507)
+    refusals = problems.documented(400, 401, 403, 404, 408, 413, 422, 503, 507)
     for router in ROUTERS:
         app.include_router(router, dependencies=checks, responses=refusals)
     for router in RESULT_ROUTERS:

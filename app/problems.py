@@ -23,6 +23,7 @@ _MEANINGS = {
     401: "The API key is missing, unknown or revoked.",
     403: "A keyless server was called from a web page or under a foreign host name.",
     404: "There is no such thing, or it is another key's.",
+    408: "The body stopped arriving.",
     409: "The job has not succeeded, so it has no result.",
     413: "The request is larger than the limit.",
     415: "The body has the wrong Content-Type.",
@@ -30,6 +31,10 @@ _MEANINGS = {
     429: "The key is at a quota. See `Retry-After`.",
     503: "The service cannot do this just now. See `Retry-After`.",
     507: "The server's disk is full.",
+}
+_ROUTING = {
+    404: "There is no such route. /docs lists them all.",
+    405: "This route does not take that method. /docs says which it takes.",
 }
 
 
@@ -63,7 +68,8 @@ def respond(error: Exception) -> ProblemResponse:
     if isinstance(error, HTTPException):
         kind = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
         kind = {413: "too-large", 415: "wrong-content-type"}.get(error.status_code, kind)
-        return ProblemResponse(problem(error.status_code, kind, error.detail), error.headers)
+        detail = _ROUTING.get(error.status_code, error.detail)
+        return ProblemResponse(problem(error.status_code, kind, detail), error.headers)
     if isinstance(error, ClientDisconnect):
         return ProblemResponse(problem(400, "bad-request", "The request ended early."))
     detail = "STANE met a fault of its own. The server's log has the details."

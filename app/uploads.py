@@ -5,13 +5,15 @@ and a file that crashes a parser takes nothing else down.
 """
 
 import errno
+import os
 import re
 import shutil
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
+import psutil
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process, to_thread
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
@@ -28,6 +30,7 @@ from store.settings import Settings
 
 _SMALL_BYTES = 256 * 1024  # uploads this small have a lane of their own, past any large ones
 _MAX_NAME = 200
+_FOLDER = "stane-upload-"
 _FILES = {
     "file": "The edges: one file, or one for each snapshot.",
     "nodes": "A table of node attributes, which may add nodes that have no edge.",
@@ -52,6 +55,7 @@ class Uploads:
         self._large_lane = CapacityLimiter(settings.upload_readers)
         self._small_lane = CapacityLimiter(1)
         self._under_way: Counter[str] = Counter()
+        _remove_leftovers()
 
     async def warm_up(self) -> None:
         await to_process.run_sync(intake.warm_up, cancellable=True, limiter=self._small_lane)
@@ -78,13 +82,21 @@ class Uploads:
             self._under_way[origin.key_id] -= 1
 
     async def _receive(self, request: Request, origin: Origin) -> str:
-        with TemporaryDirectory(prefix="stane-upload-") as folder:
+        with TemporaryDirectory(prefix=f"{_FOLDER}{os.getpid()}-") as folder:
             async with request.form(max_files=self._settings.max_snapshots + 2) as form:
                 delivery = await to_thread.run_sync(_unpack, form, Path(folder))
             lane = self._small_lane if delivery.size <= _SMALL_BYTES else self._large_lane
             return await to_process.run_sync(
                 intake.store, self._settings, origin, delivery, cancellable=True, limiter=lane
             )
+
+
+def _remove_leftovers() -> None:
+    """Remove what killed servers left. In a container, ours may be the same process id again."""
+    for folder in Path(gettempdir()).glob(f"{_FOLDER}*"):
+        pid = folder.name.removeprefix(_FOLDER).partition("-")[0]
+        if pid.isdigit() and (int(pid) == os.getpid() or not psutil.pid_exists(int(pid))):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _unpack(form: FormData, folder: Path) -> intake.Delivery:

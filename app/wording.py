@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from core.methods import METHODS
+
 _MOST_FIELDS = 8
-# Pydantic tries each branch of a union, and adds the branch's name to the location.
+# Pydantic tries each branch of a union, and adds the branch's name, or its method, to the location.
 _BRANCH = re.compile(r"constrained-\w+|[\w-]+\[.*\]|int|float|str|bool")
 _OPENING = re.compile(r"^(Value error, |Input )")
 
@@ -14,9 +16,9 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """Take the `errors()` of a `ValidationError`."""
     complaints: dict[str, dict[str, None]] = {}
     for error in errors:
-        path = [str(step)[:60] for step in error["loc"]]
-        if error["type"] != "extra_forbidden":
-            path = [step for step in path if not _BRANCH.fullmatch(step)]
+        steps = [str(step)[:60] for step in error["loc"]]
+        unknown = [steps.pop()] if error["type"] == "extra_forbidden" else []
+        path = [s for s in steps if s not in METHODS and not _BRANCH.fullmatch(s)] + unknown
         complaints.setdefault(".".join(path), {})[_complaint(error)] = None
     sentences = [
         f"{field}{': ' if field else ''}{', or '.join(found).replace(', or should be', ', or')}."

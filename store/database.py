@@ -16,6 +16,7 @@ AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 
 _SQLITE_BUSY_SECONDS = 60  # a writer may have to wait for several large uploads
+_SQLITE_LOG_BYTES = 2**24  # what the write-ahead log shrinks to after a large upload
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
 _MIN_IDLE_TRANSACTION_SECONDS = 5
@@ -30,13 +31,16 @@ class Database:
         if self.file:
             url = URL.create("sqlite", database=str(self.file))
             options: dict[str, Any] = {"timeout": _SQLITE_BUSY_SECONDS}
-            set_up = "PRAGMA foreign_keys = ON"
+            set_up = [
+                "PRAGMA foreign_keys = ON",
+                f"PRAGMA journal_size_limit = {_SQLITE_LOG_BYTES}",
+            ]
         else:
             url = make_url(settings.database).set(drivername="postgresql+psycopg")
             options = {name: v for name, v in _POSTGRES_OPTIONS.items() if name not in url.query}
             # A process that freezes inside a transaction must lose its locks with its lease.
             idle = max(settings.lease_seconds, _MIN_IDLE_TRANSACTION_SECONDS)
-            set_up = f"SET idle_in_transaction_session_timeout = {round(idle * 1000)}"
+            set_up = [f"SET idle_in_transaction_session_timeout = {round(idle * 1000)}"]
         self.engine = create_engine(
             url,
             connect_args=options,
@@ -46,7 +50,11 @@ class Database:
             max_overflow=10 if self.file is None else -1,
             hide_parameters=True,
         )
-        event.listen(self.engine, "connect", lambda connection, _: connection.execute(set_up))
+
+        @event.listens_for(self.engine, "connect")
+        def prepare(connection: Any, _: object) -> None:
+            for statement in set_up:
+                connection.execute(statement)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, ScalarSelect, bindparam, case, exists, func, 
 from sqlalchemy.exc import IntegrityError
 
 from core.methods import Spec
+from core.result import ENGINE_VERSION
 from store import networks, owned
 from store.database import AnyRow, Database, Now
 from store.errors import Problem, QueueQuotaError
@@ -21,6 +22,7 @@ SPEC: TypeAdapter[Spec] = TypeAdapter(Spec)
 
 _MERGE_WEIGHT = 0.05  # the share of a split job's progress that merging takes
 _IDS_PER_QUERY = 500
+_NEW_TASK = {"engine_version": ENGINE_VERSION, "fraction": 0, "seconds": 0, "attempts": 0}
 
 
 class JobProgress(BaseModel):
@@ -96,8 +98,8 @@ def submit(db: Database, origin: owned.Origin, network_id: str, spec: Spec) -> s
 
     def write(connection: Connection, made: str) -> None:
         connection.execute(owned.insert(jobs), row | vars(origin) | {"id": made})
-        common = {"job_id": made, "key_id": origin.key_id, "fraction": 0, "seconds": 0}
-        rows = [task | common | {"id": owned.new_id(), "attempts": 0} for task in plan]
+        common = _NEW_TASK | {"job_id": made, "key_id": origin.key_id}
+        rows = [task | common | {"id": owned.new_id()} for task in plan]
         connection.execute(owned.insert(tasks), rows)
         _check_backlog(db, connection, origin.key_id)
 

@@ -114,6 +114,7 @@ tasks = Table(
     _required("created_at", Double),
     _required("kind", Text),  # whole, part or merge
     _required("position", Integer),
+    _required("engine_version", Text),  # of the release that split the job
     _required("state", Text, index=True),  # waiting (for the parts), queued, running or done
     _required("weight", Double),  # its share of the job's progress
     _required("fraction", Double),

@@ -6,7 +6,7 @@ from threading import Condition
 
 from cachetools import LRUCache, cached
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
 from core.network import Network, Outline
 from core.readers import ReadAs, Reading
@@ -79,7 +79,7 @@ def page(
 ) -> tuple[list[StoredNetwork], str | None]:
     query = select(networks).filter_by(key_id=key_id)
     if name is not None:
-        query = query.where(func.lower(networks.c.name).contains(name.lower(), autoescape=True))
+        query = query.where(networks.c.name.icontains(name, autoescape=True))
     rows, following = owned.page(db, networks, query, limit, cursor)
     return [_describe(row) for row in rows], following
 

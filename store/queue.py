@@ -47,6 +47,7 @@ class Work:
     kind: Literal["whole", "part", "merge"]
     position: int
     attempt: int
+    engine_version: str
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ _busy = (
 )
 # A lone worker never sees another task running, so ties go to the key that has waited longest.
 _NEXT = (
-    select(*tasks.c["id", "job_id", "key_id", "kind", "position", "attempts"])
+    select(*tasks.c["id", "job_id", "key_id", "kind", "position", "attempts", "engine_version"])
     .join(api_keys, api_keys.c.id == tasks.c.key_id)
     .outerjoin(_busy, _busy.c.key_id == tasks.c.key_id)
     .where(tasks.c.state == "queued")
@@ -115,7 +116,8 @@ def claim(db: Database, holder: str, machine: str) -> Work | None:
         job = connection.execute(_JOB, {"id": task.job_id}).one()
         connection.execute(_SERVED, {"key_id": task.key_id})
     held = Claim(task.id, task.job_id, lease)
-    return Work(held, job.network_id, job.spec, task.kind, task.position, task.attempts + 1)
+    attempt, version = task.attempts + 1, task.engine_version
+    return Work(held, job.network_id, job.spec, task.kind, task.position, attempt, version)
 
 
 def renew(db: Database, held: Claim, fraction: float, stage: str, seconds: float) -> Renewal | None:
@@ -137,7 +139,7 @@ def succeed(db: Database, held: Claim, result: Result) -> bool:
     return connection is not None
 
 
-def finish_part(db: Database, held: Claim, part: Part, seconds: float) -> bool:
+def finish_part(db: Database, held: Claim, part: Part | None, seconds: float) -> bool:
     """Store a part. The last one queues the merge: the job's lock keeps two from both missing."""
     done = tasks.update().where(_held).values(state="done", fraction=1, seconds=seconds, **_UNHELD)
     unfinished = exists().where(

@@ -7,7 +7,7 @@ from cachetools import LRUCache, cached
 from sqlalchemy import Connection, select
 
 from core.methods import METHODS, Part
-from core.result import Result
+from core.result import ENGINE_VERSION, Result
 from store import bundles, networks
 from store.database import Database
 from store.models import part_chunks, result_chunks, tasks
@@ -29,13 +29,18 @@ def load(db: Database, job_id: str, network_id: str, method: str) -> Result:
     return kind(summary, networks.load_outline(db, network_id).nodes, arrays)
 
 
-def save_part(connection: Connection, task_id: str, part: Part) -> None:
-    bundles.save(connection, part_chunks, task_id, None, part)
+def save_part(connection: Connection, task_id: str, part: Part | None) -> None:
+    """None stands for a part that was skipped."""
+    made_by = None if part is None else ENGINE_VERSION
+    bundles.save(connection, part_chunks, task_id, made_by, part or {})
 
 
-def load_parts(db: Database, job_id: str) -> list[Part]:
+def load_parts(db: Database, job_id: str) -> list[Part] | None:
+    """The parts in order, unless any was skipped or made by another release."""
     query = select(tasks.c.id).filter_by(job_id=job_id, kind="part").order_by(tasks.c.position)
     with db.connect() as connection:
         task_ids = connection.scalars(query).all()
-    stored = (bundles.load(db, part_chunks, task_id)[1] for task_id in task_ids)
-    return [{name: array[()] for name, array in arrays.items()} for arrays in stored]
+    stored = [bundles.load(db, part_chunks, task_id) for task_id in task_ids]
+    if any(made_by != ENGINE_VERSION for made_by, _ in stored):
+        return None
+    return [{name: array[()] for name, array in arrays.items()} for _, arrays in stored]

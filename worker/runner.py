@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from core import methods
 from core.errors import InputError
 from core.progress import Progress
+from core.result import ENGINE_VERSION
 from store import jobs, networks, queue, results
 from store.database import Database
 from store.errors import (
@@ -74,17 +75,21 @@ def attempt(db: Database, work: queue.Work) -> None:
 
 
 def _run(db: Database, work: queue.Work, heartbeat: Heartbeat) -> bool:
-    """Compute and save. False means that the lease was lost, and nothing was saved."""
+    """Compute and save. False means that the lease was lost, and nothing was saved.
+
+    Releases may split a job differently. After an upgrade in mid-job, the remaining parts are
+    skipped, and the task that would have merged them does the whole job.
+    """
     spec = jobs.parse_spec(work.options)
     network = _patiently(db, partial(networks.load, db, work.network_id))
     progress = _following(heartbeat)
     if work.kind == "part":
-        part = methods.run_part(network, spec, work.position, progress)
+        wanted = work.engine_version == ENGINE_VERSION
+        part = methods.run_part(network, spec, work.position, progress) if wanted else None
         save = partial(queue.finish_part, db, work.claim, part, heartbeat.seconds)
     else:
-        if work.kind == "merge":
-            parts = _patiently(db, partial(results.load_parts, db, work.claim.job_id))
-            progress(0, "merging")
+        load_parts = partial(results.load_parts, db, work.claim.job_id)
+        if work.kind == "merge" and (parts := _patiently(db, load_parts)):
             result = methods.merge(network, spec, parts, progress)
         else:
             result = methods.run(network, spec, progress)
@@ -103,6 +108,8 @@ def _following(heartbeat: Heartbeat) -> Progress:
         nonlocal threads
         heartbeat.report(fraction, stage)
         if heartbeat.threads != threads:
+            if heartbeat.threads < threads:  # never up: a method may have limited BLAS itself
+                _libraries().limit(limits=1, user_api="blas")
             threads = heartbeat.threads
             numba.set_num_threads(threads)
 

@@ -51,6 +51,7 @@ def upgrade() -> None:
         _required("created_at", sa.Double),
         _required("kind", sa.Text),
         _required("position", sa.Integer),
+        _required("engine_version", sa.Text),
         _required("state", sa.Text, index=True),
         _required("weight", sa.Double),
         _required("fraction", sa.Double),

@@ -11,6 +11,8 @@ from tests.service.stack import Postgres, Stack, servers_installed
 BACK_ENDS = [
     pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("sqlite", "postgres")
 ]
+on_sqlite = pytest.mark.parametrize("back_end", BACK_ENDS[:1], indirect=True)
+on_postgres = pytest.mark.parametrize("back_end", BACK_ENDS[1:], indirect=True)
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ import httpx
 import psutil
 import psycopg
 import redis
+from sqlalchemy import func, select
 
 from store import keys
 from store.database import Database
@@ -56,16 +57,16 @@ class Postgres:
         self.folder = Path(tempfile.mkdtemp(prefix="stane-postgres-"))
         self.port = free_port()
         self._options = f"-p {self.port} -k {self.folder} -h 127.0.0.1 -c fsync={durable}"
-        self._user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
-        if self._user:
-            shutil.chown(self.folder, self._user)
+        self.user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
         self._run("initdb", "--auth=trust", "--username=stane", "--encoding=UTF8", "--no-sync")
         self.start()
 
     def _run(self, tool, *arguments, check=True):
         command = [postgres_tool(tool), "-D", self.folder / "data", *arguments]
         subprocess.run(
-            command, user=self._user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL
+            command, user=self.user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL
         )
 
     def start(self):
@@ -177,6 +178,15 @@ class Process(subprocess.Popen):
         self.wait()
 
 
+def assert_problem(response, status, kind, *words):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert (problem["status"], problem["type"]) == (status, f"urn:stane:{kind}"), problem
+    for word in words:
+        assert word in problem["detail"], problem
+
+
 class Client(httpx.Client):
     """An HTTP client with the steps that most tests repeat."""
 
@@ -203,6 +213,11 @@ class Client(httpx.Client):
         assert response.status_code == 200, response.text
         return response.json()
 
+    def every(self, path, **query):
+        """The items of all the pages of a list."""
+        page = self.read(path, **query)
+        return page["items"] + (self.every(page["next"]) if page["next"] else [])
+
     def job(self, job, wait=0):
         response = self.get(f"/v1/jobs/{job['id']}", headers={"Prefer": f"wait={wait}"})
         assert response.status_code == 200, response.text
@@ -215,8 +230,7 @@ class Client(httpx.Client):
         def running():
             now = self.job(job)
             assert now["status"] in ("queued", "running"), now
-            begun = now["progress"]["stage"] not in ("queued", "starting")
-            return begun and now["attempts"] == attempt
+            return now["status"] == "running" and now["attempts"] == attempt
 
         until(running, what="the job running")
 
@@ -226,6 +240,8 @@ class Stack:
 
     def __init__(self, folder, postgres=None, **settings):
         self.folder, self.postgres = Path(folder), postgres
+        self.scratch = self.folder / "tmp"
+        self.scratch.mkdir()
         self.redis = Redis() if postgres else None
         self.settings = {"data_dir": self.folder / "data"}
         if postgres:
@@ -233,15 +249,16 @@ class Stack:
         self.settings |= settings
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
+        self.executable = [STANE]
         self.processes, self._clients = [], []
 
     def environment(self, **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("STANE_")}
         own = {f"STANE_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
-        return inherited | own
+        return inherited | own | {"TMPDIR": str(self.scratch)}
 
     def start(self, *arguments, **settings):
-        process = Process([STANE, *arguments], self.environment(**settings), self.folder)
+        process = Process([*self.executable, *arguments], self.environment(**settings), self.folder)
         self.processes.append(process)
         return process
 
@@ -256,13 +273,24 @@ class Stack:
     def worker(self, **settings):
         return self.start("worker", **settings)
 
+    def freeze(self, process):
+        """Not in the instant that it holds SQLite's one write lock, which would stop everyone."""
+        with self.db.transaction():
+            process.signal_all(signal.SIGSTOP)
+
     def command(self, *arguments, **settings):
         options = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": PATIENCE}
-        return subprocess.run([STANE, *arguments], env=self.environment(**settings), **options)
+        return subprocess.run(
+            [*self.executable, *arguments], env=self.environment(**settings), **options
+        )
 
     @cached_property
     def db(self):
         return Database(Settings(**{"database_url": None, "broker_url": None} | self.settings))
+
+    def count_rows(self, table, **where):
+        with self.db.connect() as connection:
+            return connection.scalar(select(func.count()).select_from(table).filter_by(**where))
 
     def new_key(self):
         return keys.create(self.db, secrets.token_hex(8))
