@@ -3,8 +3,11 @@
 from dataclasses import fields
 from datetime import datetime
 from threading import Condition
+from typing import Any
 
+import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, bindparam, select
 
@@ -14,7 +17,7 @@ from store import bundles, owned
 from store.database import AnyRow, Database
 from store.models import network_chunks, networks
 
-_ARRAYS = ("edges", "weights", "unobserved", "presence")
+_ARRAYS = {"edges": np.int32, "weights": np.float64, "unobserved": np.int32, "presence": np.int32}
 _CACHED_BYTES = 512 * 2**20
 _BYTES_PER_NAME = 100  # of a Python string in a list, roughly
 _ONE = select(networks).filter_by(id=bindparam("id"), key_id=bindparam("key_id"))
@@ -55,10 +58,10 @@ def add(db: Database, origin: owned.Origin, name: str, reading: Reading) -> str:
             "notes": reading.notes,
         },
     }
+    arrays = {array: _narrowed(getattr(network, array)) for array in _ARRAYS}
 
     def write(connection: Connection, made: str) -> None:
         connection.execute(owned.insert(networks), row | vars(origin) | {"id": made})
-        arrays = {array: getattr(network, array) for array in _ARRAYS}
         size = bundles.save(connection, network_chunks, made, document, arrays)
         connection.execute(networks.update().filter_by(id=made).values(stored_bytes=size))
 
@@ -107,7 +110,16 @@ def load_outline(db: Database, network_id: str) -> Outline:
 def load(db: Database, network_id: str) -> Network:
     document, arrays = bundles.load(db, network_chunks, network_id)
     del document["edges_per_snapshot"]
-    return Network(**document | {name: arrays[name][:] for name in _ARRAYS})
+    widened = {name: arrays[name][:].astype(kind, copy=False) for name, kind in _ARRAYS.items()}
+    return Network(**document | widened)
+
+
+def _narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    """The same numbers in the smallest type that holds them: most networks shrink by over half."""
+    if not array.size or array.min() < 0 or (most := array.max()) >= 2**32:
+        return array
+    narrow = array.astype(np.min_scalar_type(int(most)))
+    return narrow if array.dtype.kind != "f" or np.array_equal(narrow, array) else array
 
 
 def _describe(row: AnyRow) -> StoredNetwork:

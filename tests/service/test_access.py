@@ -123,7 +123,7 @@ def test_a_public_server_makes_a_key_and_shows_it_once(stack):
 
 
 def test_each_key_has_its_own_exact_quotas(stack):
-    stack.api(max_jobs_per_key=3, max_bytes_per_key="30KB", max_uploads_per_key=1)
+    stack.api(max_jobs_per_key=3, max_bytes_per_key="8KB", max_uploads_per_key=1)
     key = stack.new_key()
     api, other = stack.client(key), stack.client(stack.new_key())
     body = {"network_id": api.upload(SMALL), "spec": QUICK}

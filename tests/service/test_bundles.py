@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis.extra import numpy as arrays
 from sqlalchemy import event
 
 import migrations
+from core.network import Network
 from store import bundles, keys, models, networks, owned
 from store.errors import NotFoundError, ServiceError
 from tests.service.test_queue import READING
@@ -85,3 +87,16 @@ def test_format_1_stays_readable_and_later_formats_are_refused(store, stack):
     assert (document, stored["a"][:].tolist()) == ([7], [1, 258])
     with pytest.raises(ServiceError, match="later release"):
         write_by_hand(bundles.FORMAT + 1)
+
+
+def test_a_network_comes_back_exactly(store, stack):
+    nodes = [str(node) for node in range(257)]
+    presence = [[0, 1]] * 255 + [[1, -1], [0, 1]]
+    extras = {"unobserved": [[1, 2, 3]], "presence": presence, "attributes": {"a": [None] * 257}}
+    edges = [[0, 256, 0], [1, 0, 1]]
+    for weight in [1, 255, 256, 255.5, 2**32 - 1, 2**32, 1e300, 1e-300]:
+        network = Network.build(nodes, ["a\0", "b"], edges, [weight, 2], directed=True, **extras)
+        made = networks.add(
+            stack.db, owned.Origin(keys.DEFAULT), "x", replace(READING, network=network)
+        )
+        assert networks.load(stack.db, made).sha256 == network.sha256
