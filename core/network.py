@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 Entries = NDArray[np.int32]
 """Rows of (snapshot, source, target), shape (n, 3): distinct, and sorted in that order."""
 
+_BLOCK = 2**15  # rows worked on at once, so that the temporaries stay in the processor's cache
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -75,24 +77,26 @@ class Network:
         if presence is None:
             presence = np.tile([0, len(times) - 1], (n, 1))
         spans = np.asarray(presence, dtype=np.int32).reshape(n, 2)
-        hidden = _entries(np.unique(entry_keys(unobserved, n, directed)), n)
-        hidden = hidden[hidden[:, 1] != hidden[:, 2]]
-
-        keys, position = np.unique(entry_keys(edges, n, directed), return_inverse=True)
-        summed = np.bincount(position, None if weights is None else np.asarray(weights, float))
+        hidden_keys = np.unique(entry_keys(unobserved, n, directed))
+        hidden = _entries(hidden_keys, n)
+        keys, summed = _merge(entry_keys(edges, n, directed), weights)
         distinct = _entries(keys, n)
         t, i, j = distinct.T
-        keep = (i != j) & ~np.isin(keys, entry_keys(hidden, n, directed))
-        for node in (i, j):
-            keep &= (spans[node, 0] <= t) & (t <= spans[node, 1])
-        kept_weights = summed[keep].astype(np.float64)
+        keep = i != j
+        if len(hidden):
+            keep &= ~np.isin(keys, hidden_keys)
+        if (spans != [0, len(times) - 1]).any():
+            for node in (i, j):
+                keep &= (spans[node, 0] <= t) & (t <= spans[node, 1])
+        if not keep.all():
+            distinct, summed = distinct.compress(keep, axis=0), summed[keep]
         return cls(
             list(nodes),
             list(times),
-            distinct[keep],
-            kept_weights,
+            distinct,
+            summed,
             directed,
-            hidden,
+            hidden[hidden[:, 1] != hidden[:, 2]],
             spans,
             dict(attributes or {}),
         )
@@ -129,6 +133,15 @@ class Network:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
+    def activity(self) -> NDArray[np.int32]:
+        """Each node's first and last snapshot with an edge, as in `presence`; (0, -1) if none."""
+        spans = np.tile(np.array([0, -1], np.int32), (self.n_nodes, 1))
+        forward = range(self.n_snapshots)
+        for column, order in enumerate((forward[::-1], forward)):
+            for t in order:
+                spans[self.edges[self.offsets[t] : self.offsets[t + 1], 1:], column] = t
+        return spans
+
     def undirected(self) -> "Network":
         """Merge i→j with j→i. A pair is unobserved if a direction is, and no edge was seen."""
         if not self.directed:
@@ -151,11 +164,44 @@ def entry_keys(entries: ArrayLike, n_nodes: int, directed: bool = False) -> NDAr
     t, i, j = np.asarray(entries).reshape(-1, 3).T
     if not directed:
         i, j = np.minimum(i, j), np.maximum(i, j)
-    return (t.astype(np.int64) * n_nodes + i.astype(np.int64)) * n_nodes + j.astype(np.int64)
+    keys = t.astype(np.int64)
+    for node in (i, j):
+        keys *= n_nodes
+        np.add(keys, node, out=keys, casting="unsafe")
+    return keys
+
+
+def _merge(
+    keys: NDArray[np.int64], weights: ArrayLike | None
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The distinct keys in order, and the total weight of each. `keys` is overwritten."""
+    bits = len(keys).bit_length()
+    if weights is None:
+        keys.sort()
+    elif int(keys.max(initial=0)).bit_length() + bits < 64:
+        # Sorting numbers is three times as fast as finding their order, so each carries its row.
+        keys <<= bits
+        keys |= np.arange(len(keys))
+        keys.sort()
+        weights = np.asarray(weights, float).take(keys & (2**bits - 1))
+        keys >>= bits
+    else:
+        order = keys.argsort(kind="stable")
+        keys, weights = keys[order], np.asarray(weights, float)[order]
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    starts = np.flatnonzero(is_first)
+    if weights is None:
+        return keys[starts], np.diff(starts, append=len(keys)).astype(np.float64)
+    return keys[starts], np.add.reduceat(weights, starts)
 
 
 def _entries(keys: NDArray[np.int64], n_nodes: int) -> Entries:
     entries = np.empty((len(keys), 3), dtype=np.int32)
-    rows, entries[:, 2] = np.divmod(keys, n_nodes)
-    entries[:, 0], entries[:, 1] = np.divmod(rows, n_nodes)
+    for start in range(0, len(keys), _BLOCK):
+        block, part = keys[start : start + _BLOCK], entries[start : start + _BLOCK]
+        rows = block // n_nodes
+        part[:, 2] = block - rows * n_nodes
+        part[:, 0] = t = rows // n_nodes
+        part[:, 1] = rows - t * n_nodes
     return entries

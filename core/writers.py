@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from core.network import Network
+from core.network import Entries, Network
+from core.readers.snapshots import labels_read_back
 from core.result import Table
 
 PAGE_ROWS = 50_000  # a few megabytes of text at a time
@@ -25,18 +26,50 @@ def csv_chunks(table: Table) -> Iterator[bytes]:
         yield cells.write_csv(include_header=False, quote_style="never").encode()
 
 
-def edge_table(network: Network) -> Table:
+def edge_table(network: Network, *, edges_only: bool = False) -> Table:
+    """The edges, in a form that uploads again to the same network with no options.
+
+    After the edges come the unobserved pairs, then a self-loop of weight 0 for each node and each
+    snapshot that no edge names. The columns `directed`, `absent`, `observed` and `snapshot_index`
+    are there only if they are needed. `edges_only` leaves all of this out.
+    """
     nodes = pl.Series(network.nodes, dtype=pl.String)
     times = pl.Series(network.times, dtype=pl.String)
+    n_edges, n_hidden = network.n_edges, len(network.unobserved)
+    blocks, constants = [network.edges], {}
+    if not edges_only:
+        blocks += [network.unobserved, _placeholders(network)]
+        if network.directed:
+            constants["directed"] = pl.lit(True)
+        if (network.presence != [0, network.n_snapshots - 1]).any():
+            constants["absent"] = pl.lit("unobserved")
+    needs_index = not edges_only and not labels_read_back(times)
+    offsets = np.cumsum([0, *map(len, blocks)])
 
     def read(start: int, stop: int) -> pl.DataFrame:
-        t, i, j = np.ascontiguousarray(network.edges[start:stop].T)
-        weights = network.weights[start:stop]
-        return pl.DataFrame(
-            {"source": nodes[i], "target": nodes[j], "time": times[t], "weight": weights}
-        )
+        parts = [
+            b[max(start - at, 0) : max(stop - at, 0)]
+            for b, at in zip(blocks, offsets[:-1], strict=True)
+        ]
+        t, i, j = np.ascontiguousarray(np.concatenate(parts).T)
+        weights = np.zeros(stop - start)
+        weights[: len(parts[0])] = network.weights[start:stop]
+        columns = {"source": nodes[i], "target": nodes[j], "time": times[t], "weight": weights}
+        if n_hidden and not edges_only:
+            row = np.arange(start, stop)
+            columns["observed"] = (row < n_edges) | (row >= n_edges + n_hidden)
+        if needs_index:
+            columns["snapshot_index"] = t
+        return pl.DataFrame(columns).with_columns(**constants)
 
-    return Table(network.n_edges, read)
+    return Table(int(offsets[-1]), read)
+
+
+def _placeholders(network: Network) -> Entries:
+    isolated = np.flatnonzero(network.activity()[:, 1] < 0)
+    empty = np.flatnonzero(np.diff(network.offsets) == 0)
+    rows = [(0, node, node) for node in isolated] + [(t, 0, 0) for t in empty]
+    return np.array(rows, np.int32).reshape(-1, 3)
 
 
 def node_table(network: Network) -> Table:

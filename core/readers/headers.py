@@ -1,0 +1,124 @@
+"""What the names of columns mean, and whether a row is made of them."""
+
+import re
+from collections.abc import Sequence
+
+from core.readers.values import MISSING
+
+# Words for an edge's two ends, the surest first. Other words may surround them, as in from_id.
+ENDS = [
+    ("source", "target"),
+    ("source", "destination"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("origin", "destination"),
+    ("origin", "dest"),
+    ("exporter", "importer"),
+    ("caller", "callee"),
+    ("ego", "alter"),
+    ("tail", "head"),
+    ("from", "to"),
+]
+SHORT_ENDS = [("i", "j"), ("u", "v"), ("1", "2"), ("a", "b")]  # these could as well be nodes
+TIMES = {"time", "timestamp", "datetime", "date", "snapshot", "t", "ts", "unixtime", "when"}
+STARTS = {"start", "begin", "onset", "since"}
+STOPS = {"end", "stop", "terminus", "until"}
+PERIODS = STARTS | {
+    *("year", "yr", "quarter", "month", "week", "day", "hour", "period", "wave", "season"),
+    *("round", "step", "timestep", "timepoint", "epoch", "slice", "created"),
+}
+WEIGHTS = {"weight", "weights", "count", "counts", "value", "values"}
+SHORT_WEIGHTS = {"w", "wt", "n", "freq", "frequency"}
+VALUE = re.compile(r"^[-+']*\.?\d[\d.,]*([eE][-+]?\d+)?$|^\d+[-/. ]\w+[-/. ]\d|\b\d{4}\b|\d:\d\d")
+NODES = ["node", "id", "name", "label", "vertex", "index"]
+
+
+def words(name: str) -> list[str]:
+    """FromNode_id2 is from, node, id, 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    return re.findall(r"[^\W\d_]+|\d+", spaced.lower())
+
+
+def end_pairs(names: Sequence[str], ends: list[tuple[str, str]]) -> list[tuple[int, int]]:
+    """The pairs of columns named alike but for the surest of `ends` that any pair has."""
+    split = {tuple(words(name)): k for k, name in reversed(list(enumerate(names)))}
+    split = {parts: k for parts, k in split.items() if not (TIMES | PERIODS) & {*parts}}
+    for one, other in ends:
+        pairs = {}
+        for parts, k in split.items():
+            twin, third = (tuple(new if p == one else p for p in parts) for new in (other, "3"))
+            is_series = one == "1" and (third in split or len(parts) == 1)  # as in V1, V2, V3
+            if one in parts and twin in split and not is_series:
+                pairs[parts] = (k, split[twin])
+        if pairs:
+            return [pairs[one,]] if (one,) in pairs else sorted(pairs.values())
+    return []
+
+
+def time_columns(names: Sequence[str]) -> list[int]:
+    split = [set() if STOPS & {*words(name)} else {*words(name)} for name in names]
+    return _first_of(
+        [k for k, name in enumerate(names) if "".join(words(name)) in TIMES],
+        [k for k, s in enumerate(split) if s & (TIMES - {"t", "snapshot"}) or (s and s <= PERIODS)],
+        [k for k, s in enumerate(split) if s & PERIODS],
+    )
+
+
+def until_columns(names: Sequence[str], time: str) -> list[int]:
+    """`until`, or the `end_date` that goes with a time named `start_date`."""
+    rest = {*words(time)} - STARTS
+    ends = [k for k, name in enumerate(names) if {*words(name)} & STOPS]
+    return _first_of(
+        [k for k in ends if words(names[k]) == ["until"]],
+        [k for k in ends if {*words(time)} & STARTS and {*words(names[k])} - STOPS == rest],
+    )
+
+
+def weight_columns(names: Sequence[str]) -> list[int]:
+    split = ["".join(words(name)) for name in names]
+    return _first_of(
+        [k for k, name in enumerate(split) if name.startswith("weight") and name in WEIGHTS],
+        [k for k, name in enumerate(split) if name in WEIGHTS | SHORT_WEIGHTS],
+        [
+            k
+            for k, name in enumerate(names)
+            if {*words(name)} - {"edge", "tie", "link"} == {"weight"}
+        ],
+    )
+
+
+def _first_of(*tiers: list[int]) -> list[int]:
+    return next((tier for tier in tiers if tier), [])
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number or a date."""
+    return bool(VALUE.search(cell[:100]))
+
+
+def mostly_values(cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    return 2 * sum(map(is_value, filled)) > len(filled)
+
+
+def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a first row names the columns, judged by its words and by the rows below it."""
+    body = [other for other in below if other != row]
+    texts = [k for k, cell in enumerate(row) if cell.lower() not in MISSING]
+    over_values = [mostly_values([other[k] for other in body if k < len(other)]) for k in texts]
+    if [row[k] for k in texts] == [str(k) for k in range(len(texts))]:  # as pandas writes it
+        return sum(over_values) < len(texts) - 1 and bool(body) and not _recurs(row[:1], body, 2)
+    if any(is_value(cell) for cell in row):
+        return False
+    named = time_columns(row) or weight_columns(row) or end_pairs(row, SHORT_ENDS[:3])
+    return any(over_values) or (bool(named) and not _recurs(row, body, len(row)))
+
+
+def _recurs(cells: Sequence[str], body: Sequence[Sequence[str]], width: int) -> bool:
+    """Whether any cell is like one in the first columns of the body, as n1 is like n7."""
+    shapes = {re.sub(r"\d+", "0", cell) for row in body for cell in row[:width] if cell}
+    return any(re.sub(r"\d+", "0", cell) in shapes for cell in cells)
