@@ -15,7 +15,6 @@ import numba
 import numpy as np
 
 from benchmarks.common import DATA, Targets, best_time
-from benchmarks.stability_peers import PEERS, sweep
 from core.network import Network
 from core.readers import Limits, ReadOptions, Upload, read_network
 from core.stability import analysis
@@ -38,6 +37,8 @@ NETWORKS = {
 
 
 def compare(name: str, targets: Targets) -> None:
+    from benchmarks.stability_peers import PEERS, sweep  # here, so that `real` needs no peers
+
     network, spec = NETWORKS[name](), StabilitySpec(null_model="activity")
     result = analysis.run(network, spec)
     ours = best_time(partial(analysis.run, network, spec), 3)

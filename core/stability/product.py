@@ -82,7 +82,8 @@ class Product:
         q = (self._arrivals if self._covariance else self._omega) * _RESOLUTION
         if self._matrix.size:
             return dense_graph(_dense_autocovariance(self._matrix, self._omega, q))
-        return sparse_graph(*_symmetric_flow(self._rows, self._omega), self._omega, q)
+        first, neighbour, weight = _symmetric_flow(self._rows, self._omega)
+        return sparse_graph(first, neighbour, weight, self._omega, q)
 
     def spread(self, communities: Labels) -> Labels:
         """Extend a partition of `nodes` to the whole network, with each other node alone."""
@@ -178,7 +179,7 @@ def _dense_autocovariance(matrix: Floats, omega: Floats, q: Floats) -> NDArray[n
         b[i, i] = 0
     for top in range(0, n, 16):
         for j in range(np.uint64(top), np.uint64(n)):
-            for i in range(np.uint64(top), min(np.uint64(top + 16), j)):
+            for i in range(np.uint64(top), np.uint64(min(top + 16, int(j)))):
                 b[i, j] = b[j, i] = b[i, j] + b[j, i]
     return b
 

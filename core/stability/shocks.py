@@ -96,8 +96,10 @@ def change_points(
     found = [shock for k, tau in enumerate(taus) for shock in _community_shocks(holds[k], tau)]
     n_active = network.n_nodes - n_inactive[0, : network.n_snapshots - taus[0] + 1]
     kept = {shock.snapshot: shock for shock in _strongest(found, width)}
+    beside = {t + side * distance for t in kept for side in (-1, 1) for distance in range(1, width)}
     for shock in _activity_shocks(n_active, taus[0]):
-        if shock.snapshot not in kept or shock.strength > kept[shock.snapshot].strength:
+        rival = kept.get(shock.snapshot)
+        if shock.snapshot not in beside and (not rival or shock.strength > rival.strength):
             kept[shock.snapshot] = shock
     return [
         ChangePoint(index=t, time=network.times[t], kind=kind, strength=strength, tau=tau)
@@ -114,9 +116,10 @@ def _community_shocks(holds: Floats, tau: int) -> Iterator[_Shock]:
     for t, side in np.argwhere((z > _SUPPORTING) & (loss > _LEAST_LOSS)).tolist():
         # Pooled snapshots with no edges tell nothing, so the date is that of the next with some.
         if side:
-            snapshot, kind = t - width + _n_empty(near[t, side, ::-1]), "formation"
+            snapshot = t - width + _n_empty(near[t, side, ::-1])
         else:
-            snapshot, kind = t + tau + width + _n_empty(far[t, side]), "dissolution"
+            snapshot = t + tau + width + _n_empty(far[t, side])
+        kind: Kind = "formation" if side else "dissolution"
         yield _Shock(z[t, side], snapshot, kind, min(1.0, loss[t, side]), tau)
 
 

@@ -85,14 +85,14 @@ class Sweep:
             others = [rival.at(end - tau) for rival in rivals]
             scores = [stability(labels) for labels in others]
             if not len(nodes):  # nobody moves
-                found.stability[row, k] = max(1 - walk.omega @ walk.omega, *scores), *scores
+                found.stability[row, k] = max(1 - float(walk.omega @ walk.omega), *scores), *scores
                 continue
             graph = product.autocovariance()
             best = optimise(graph, tau > 1, state, self.check)
             highest = stability(product.spread(best))
             for labels, score in zip(others, scores, strict=True):
                 if score > highest + _ROUNDING:
-                    start = np.unique(labels[nodes], return_inverse=True)[1]
+                    start = np.unique(labels[nodes], return_inverse=True)[1].astype(np.int32)
                     improved = optimise(graph, tau > 1, state, self.check, start)
                     pairs = [(stability(product.spread(c)), c) for c in (start, improved)]
                     highest, best = max(pairs, key=lambda pair: pair[0])

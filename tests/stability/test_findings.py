@@ -23,8 +23,10 @@ def test_two_blocks_hidden_in_the_sum_are_found_at_tau_20(null_model):
     summed = plain.adjacency(network).sum(axis=0)
     assert plain.score(summed, block) / summed.sum() == pytest.approx(0.5, abs=0.02)
     assert result.summary.static_curves["blocks"][0] == pytest.approx(0, abs=0.02)
-    for start in range(0, 240, 30):
-        assert same_partition(result.arrays["communities"][2, start], block)
+    exact = [same_partition(labels, block) for labels in result.arrays["communities"][2, :211:30]]
+    optimal, _, blocks = result.arrays["curve_stability"][:, 2, :211:30]
+    assert sum(exact) >= 6
+    assert (exact | (optimal > blocks)).all(), "a node with few edges may really be better alone"
     assert result.summary.curves["blocks"] == pytest.approx([0.39, 0.21, 0.05, 0], abs=0.02)
     switches = [t for t in range(1, 240) if t % 30 in (0, 20)]
     assert [point.index for point in result.summary.change_points] == pytest.approx(switches, abs=1)

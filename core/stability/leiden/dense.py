@@ -98,9 +98,11 @@ def group_dense(
         if community < 0:
             continue
         alone_in[i] = -1
-        key = 0
+        key = np.int64(0)
         for j in range(n):
-            key = max(key, (np.int64(bits[i, j]) << 32 | j) if alone_in[j] == community else 0)
+            key = max(
+                key, (np.int64(bits[i, j]) << 32 | j) if alone_in[j] == community else np.int64(0)
+            )
         partner = key & 0xFFFFFFFF if key >> 32 else i
         best, highest = -1, gains[i, partner]
         g = newest[community] - 1

@@ -38,7 +38,7 @@ def optimise(
     A `smooth` graph, such as a walk of several steps, has few local optima: a first answer that a
     second round cannot improve needs no other start to confirm it.
     """
-    labels = np.arange(graph.n, dtype=np.int32) if start is None else start.astype(np.int32)
+    labels = np.arange(graph.n, dtype=np.int32) if start is None else start.copy()
     if graph.n < 2:
         return labels
     if len(graph.weight) + graph.dense.size // 10 <= _LARGE:
