@@ -78,7 +78,12 @@ def respond(error: Exception) -> ProblemResponse:
 
 def install(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> ProblemResponse:
-        return respond(error)
+        response = respond(error)
+        if "allow" in response.headers:  # Starlette lists the methods of only one route at the path
+            path = getattr(request.scope.get("route"), "path", None)
+            if described := app.openapi()["paths"].get(path):
+                response.headers["allow"] = ", ".join(described).upper()
+        return response
 
     expected = (ServiceError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
     for kind in (*expected, Exception):

@@ -8,6 +8,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from tests.service.samples import EVALUATION, FIT, QUICK, SMALL
+from tests.service.stack import assert_problem
 
 CHECKS = [
     not_a_server_error,
@@ -51,6 +52,13 @@ def test_no_request_gets_a_500_or_an_answer_off_the_schema(api):
         if list(operation.query) or list(operation.body):
             fuzz(operation, GenerationMode.NEGATIVE)
     assert len(answered) > 0.7 * len(operations)
+
+
+def test_a_wrong_route_or_method_is_a_problem_too(api):
+    assert_problem(api.get("/v1/nothing"), 404, "not-found", "/docs")
+    response = api.put("/v1/jobs")
+    assert_problem(response, 405, "method-not-allowed")
+    assert response.headers["allow"] == "POST, GET"
 
 
 def test_every_operation_is_described(api):
