@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from core.errors import InputError
 from core.network import Network
+from core.stability.simulate import two_blocks
 from core.stane.simulate import paper_design, planted_design
 
 
@@ -26,6 +27,10 @@ DESIGNS = {
     "sparse": Design(
         "like dense, but in each regime 30% of the nodes keep their usual ties",
         lambda seed: paper_design(zero_rows=0.3, seed=seed)[0],
+    ),
+    "two-blocks": Design(
+        "100 nodes and 240 snapshots; two blocks that the summed network hides, for stability",
+        lambda seed: two_blocks(seed=seed),
     ),
 }
 

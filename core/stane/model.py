@@ -86,6 +86,13 @@ class Model:
         U = np.zeros((groups.max() + 1, self.n_nodes, 0))
         return replace(self, U=U, V=self.V[:, :0], groups=groups)
 
+    def centred(self) -> "Model":
+        """The same probabilities from a Z and an alpha of mean zero."""
+        centre, level = self.Z.sum(axis=0) / self.n_nodes, self.alpha.sum() / self.n_nodes
+        Z = self.Z - centre
+        alpha, beta = self.alpha - level + Z @ centre, self.beta + (2 * level + centre @ centre)
+        return Model(Z, self.U, self.V, self.groups, alpha, beta)
+
     def canonical(self) -> "Model":
         """The same probabilities, with the choices that the model leaves free made one way.
 

@@ -1,0 +1,52 @@
+"""Reading change points off a fit: new groups, and steps in V and in beta."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.stane.curvature import curvature
+from core.stane.model import Floats, Labels, Model
+from core.stane.problem import Problem
+from core.stane.pruning import weight_information
+from core.stane.result import Kind
+from core.stane.steps import find_steps
+
+
+@dataclass(frozen=True)
+class Break:
+    """A change point, among the fitted snapshots."""
+
+    at: int
+    kind: Kind
+    recurring: bool
+
+
+def find_breaks(problem: Problem, model: Model) -> list[Break]:
+    """At most one per snapshot, of the first kind that applies."""
+    blocks = curvature(problem, model).snapshots
+    groups = model.groups
+    found = {}
+    if problem.node_effects:
+        # Each group's U shifts the level of beta, so only jumps within a group count.
+        jumps = np.diff(model.beta) * (np.diff(groups) == 0)
+        errors = np.sqrt(np.linalg.inv(blocks)[:, 0, 0])
+        found |= _steps("density", np.arange(len(groups)), np.r_[0, np.cumsum(jumps)], errors)
+    errors = np.maximum(weight_information(problem, blocks), 1e-12) ** -0.5
+    for k in np.flatnonzero(model.support.any(axis=1)):
+        members = np.flatnonzero(groups == k)
+        for r in range(model.dynamic_rank):
+            found |= _steps("intensity", members, model.V[members, r], errors[members, r])
+    for t in np.flatnonzero(np.diff(groups)) + 1:
+        found[t] = Break(int(t), "regime", bool(groups[t] in groups[:t]))
+    return [found[t] for t in sorted(found)]
+
+
+def _steps(kind: Kind, snapshots: Labels, series: Floats, errors: Floats) -> dict[int, Break]:
+    """A level recurs if it lands nearer an earlier one than a quarter of its step."""
+    steps = find_steps(series, errors)
+    levels = np.array([run.mean() for run in np.split(series, steps)])
+    found = {}
+    for n, t in enumerate(snapshots[steps].tolist()):
+        near = np.abs(levels[:n] - levels[n + 1]) < abs(levels[n + 1] - levels[n]) / 4
+        found[t] = Break(t, kind, bool(near.any()))
+    return found

@@ -1,0 +1,139 @@
+"""The fit at given ranks and number of groups: starts, a race among them, and regrouping.
+
+Starts decide the result, and a poor one still looks like a converged fit. So each way in which a
+start is known to fail has another start that does not.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from core.stane import partitions
+from core.stane.curvature import curvature
+from core.stane.grouping import regroup
+from core.stane.model import Floats, Labels, Model, in_order_of_appearance
+from core.stane.optimiser import ROUGH, minimise, race
+from core.stane.problem import Fit, Problem
+from core.stane.spectral import grow_dynamic, grow_shared
+
+_SETTLE = 5  # steps after adding axes, so that the next axes see what these leave unexplained
+_PILOT_STEPS = 15
+_RIVALS = 3
+
+
+class Starts:
+    """The starts at one pair of ranks. What they share is computed once, when first needed.
+
+    Selection gives the `static` model that it already has, and gets only the starts built on that.
+    """
+
+    def __init__(
+        self, problem: Problem, shared_rank: int, dynamic_rank: int, static: Model | None = None
+    ) -> None:
+        self.problem, self.shared_rank, self.dynamic_rank = problem, shared_rank, dynamic_rank
+        self.blank = Model.blank(problem.pairs.n_nodes, len(problem.pairs.snapshots))
+        self.thorough = static is None
+        if static is not None:
+            self.static = static
+
+    @cached_property
+    def gram(self) -> Floats:
+        return partitions.snapshot_gram(self.problem.pairs, self.problem.node_effects)
+
+    @cached_property
+    def effects(self) -> Model:
+        """Node effects alone."""
+        if not self.problem.node_effects:
+            return self.blank
+        return minimise(self.problem, self.blank, 30, 10 * ROUGH).model
+
+    @cached_property
+    def static(self) -> Model:
+        """Node effects and Z."""
+        return self._settled(grow_shared(self.problem, self.effects, self.shared_rank))
+
+    @cached_property
+    def pilot(self) -> Model:
+        """One group, whose weights V show changes too small to see in the raw snapshots."""
+        start = grow_dynamic(self.problem, self.static, self.dynamic_rank, scan=True)
+        return minimise(self.problem, start, _PILOT_STEPS, ROUGH).model
+
+    def given(self, groups: Labels) -> Iterator[Model]:
+        """Z first; U first; and U before even the node effects.
+
+        Whichever part comes first takes every strong direction, its own or not.
+        """
+        problem = self.problem
+        if groups.max() == 0:
+            yield self.pilot
+        else:
+            yield grow_dynamic(problem, self.static.without_dynamics(groups), self.dynamic_rank)
+        if not self.dynamic_rank or not self.thorough:
+            return
+        if self.shared_rank:
+            yield self._dynamic_first(problem, self.effects, groups)
+        if problem.node_effects:
+            yield self._dynamic_first(replace(problem, node_effects=False), self.blank, groups)
+
+    def plain_groups(self, n_groups: int) -> Labels | None:
+        """The groups, if the raw snapshots leave no doubt about them."""
+        groups = self._guesses(self.gram, n_groups)[0]
+        return groups if partitions.beyond_doubt(self.gram, groups) else None
+
+    def searching(self, n_groups: int) -> Iterator[Model]:
+        """Starts from several guesses at the groups."""
+        for groups in self._guesses(self.gram, n_groups):
+            yield from self.given(groups)
+        for groups in self._guesses(self._pilot_gram(), n_groups):
+            yield replace(self.pilot, U=self.pilot.U.repeat(n_groups, axis=0), groups=groups)
+
+    def _guesses(self, gram: Floats, n_groups: int) -> list[Labels]:
+        periods = partitions.segmentation(gram, n_groups)
+        clusters = periods if self.problem.contiguous else partitions.k_means(gram, n_groups)
+        return [periods] if np.array_equal(clusters, periods) else [clusters, periods]
+
+    def _pilot_gram(self) -> Floats:
+        information = curvature(self.problem, self.pilot).snapshots[:, 1:, 1:].mean(axis=0)
+        return self.pilot.V @ information @ self.pilot.V.T
+
+    def _dynamic_first(self, problem: Problem, base: Model, groups: Labels) -> Model:
+        start = grow_dynamic(problem, base.without_dynamics(groups), self.dynamic_rank)
+        return grow_shared(
+            problem, minimise(problem, start, _SETTLE, ROUGH).model, self.shared_rank
+        )
+
+    def _settled(self, model: Model) -> Model:
+        return minimise(self.problem, model, 2 * _SETTLE, ROUGH).model
+
+
+def fit_groups(starts: Starts, groups: Labels | int) -> list[Fit]:
+    """Rough fits: first the one with these groups, or the best into this many, then its rivals."""
+    problem, n_snapshots = starts.problem, starts.blank.n_snapshots
+    if isinstance(groups, int) and groups in (1, n_snapshots):
+        groups = np.arange(n_snapshots) % groups
+    if isinstance(groups, int) and (plain := starts.plain_groups(groups)) is not None:
+        groups = plain
+    if not isinstance(groups, int):
+        return [_finish(problem, race(problem, starts.given(groups))[0])]
+    best, *rivals = race(problem, starts.searching(groups))
+    best, near = regroup(problem, _finish(problem, best), move_boundaries=starts.thorough)
+    return [best, *rivals, *near]
+
+
+def converge(problem: Problem, fits: list[Fit]) -> list[Fit]:
+    """Take the best few groupings all the way, since rough fits can rank close ones wrongly."""
+    distinct: dict[bytes, Fit] = {}
+    for fit in sorted(fits, key=lambda fit: fit.objective):
+        distinct.setdefault(in_order_of_appearance(fit.model.groups).tobytes(), fit)
+    best, *rivals = distinct.values()
+    # Fitting pure noise would gain half a nat per parameter, so further behind is not close.
+    reach = best.objective + best.model.n_parameters / 2
+    close = [fit for fit in rivals if fit.objective < reach][:_RIVALS]
+    finished = [minimise(problem, fit.model) for fit in (best, *close)]
+    return sorted(finished, key=lambda fit: fit.objective)
+
+
+def _finish(problem: Problem, fit: Fit) -> Fit:
+    return fit if fit.converged else minimise(problem, fit.model, tolerance=ROUGH)

@@ -1,0 +1,181 @@
+"""A network as the kernels read it: pairs in tiles of 32, with a bit for each snapshot.
+
+The exact likelihood takes every pair. Tile (d, b) then holds the pairs (i, i + d mod N) for the 32
+nodes i of block b, so both ends of a tile are runs of consecutive nodes and nothing is listed.
+The sampled likelihood, and predictions, list their pairs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.network import Entries, Network
+from core.stane.holdout import Holdout, is_hidden, pair_hash
+from core.stane.lanes import WIDTH, inlined, kernel, load, spread, total, where
+from core.stane.model import Labels
+
+Bits = NDArray[np.uint32]
+
+
+class Pairs(NamedTuple):
+    """A named tuple, because compiled code can take one."""
+
+    n_nodes: int
+    snapshots: Labels  # (T,): the network's index of each snapshot here
+    edges: Bits  # (tiles, T)
+    observed: Bits  # (tiles, T); an edge counts only where this is set
+    ends: NDArray[np.int32]  # (tiles, 2, 32) if the pairs are listed, else empty
+    weights: NDArray[np.float32]  # (tiles, 32) if listed: how many pairs each stands for
+
+    @property
+    def listed(self) -> bool:
+        return len(self.ends) > 0
+
+    @property
+    def n_entries(self) -> float:
+        """How many observed entries the sums stand for."""
+        if not self.listed:
+            return float(np.bitwise_count(self.observed).sum())
+        return _weighted_count(self.observed, self.weights)
+
+    def without(self, holdout: Holdout) -> "Pairs":
+        return self._replace(observed=self.observed & ~_hidden_bits(self, holdout.rule))
+
+    def only(self, holdout: Holdout) -> "Pairs":
+        return self._replace(observed=self.observed & _hidden_bits(self, holdout.rule))
+
+
+def all_pairs(network: Network, snapshots: Labels) -> Pairs:
+    n = network.n_nodes
+    n_tiles = (n // 2) * -(-n // WIDTH)
+    nothing = np.empty(0, dtype=np.int64)
+    ends, weights = np.empty((0, 2, WIDTH), np.int32), np.empty((0, WIDTH), np.float32)
+    return _lay_out(network, snapshots, n_tiles, nothing, ends, weights)
+
+
+def listed_pairs(
+    network: Network, snapshots: Labels, keys: Labels, weights: NDArray[np.float32] | None = None
+) -> Pairs:
+    """The pairs with these sorted, distinct keys i·N + j, in that order. There is at least one."""
+    n_tiles = -(-len(keys) // WIDTH)
+    ends = np.zeros((2, n_tiles * WIDTH), dtype=np.int32)  # the spare lanes pair node 0 with itself
+    ends[0, : len(keys)], ends[1, : len(keys)] = np.divmod(keys, network.n_nodes)
+    padded = np.ones(n_tiles * WIDTH, dtype=np.float32)
+    if weights is not None:
+        padded[: len(keys)] = weights
+    tiled = np.ascontiguousarray(ends.reshape(2, n_tiles, WIDTH).swapaxes(0, 1))
+    return _lay_out(network, snapshots, n_tiles, keys, tiled, padded.reshape(n_tiles, WIDTH))
+
+
+def _lay_out(
+    network: Network,
+    snapshots: Labels,
+    n_tiles: int,
+    keys: Labels,
+    ends: NDArray[np.int32],
+    weights: NDArray[np.float32],
+) -> Pairs:
+    n = network.n_nodes
+    edges, observed, unobserved = np.zeros((3, n_tiles, len(snapshots)), dtype=np.uint32)
+    pairs = Pairs(n, snapshots, edges, observed, ends, weights)
+    columns = np.full(network.n_snapshots, -1)
+    columns[snapshots] = np.arange(len(snapshots))
+    rows = np.searchsorted(keys, np.arange(n + 1) * n)
+    for bits, entries in ((edges, network.edges), (unobserved, network.unobserved)):
+        _mark(bits, _plain(entries), columns, n, keys, rows)
+    _mark_present(pairs, _plain(network.presence))
+    return pairs._replace(observed=observed & ~unobserved)
+
+
+def _plain(array: NDArray[np.int32]) -> NDArray[np.int32]:
+    """A read-only array is another type to numba, and would compile its kernels again."""
+    return np.require(array, np.int32, ["C", "W"])
+
+
+@inlined
+def tile_starts(n_nodes: int, tile: int) -> tuple[int, int]:
+    """The first node of each run of an unlisted tile. The runs wrap around at N."""
+    diagonal, block = divmod(tile, (n_nodes + WIDTH - 1) // WIDTH)
+    return block * WIDTH, block * WIDTH + diagonal + 1
+
+
+@kernel
+def list_ends(pairs: Pairs, tile: int) -> NDArray[np.int32]:
+    """(2, 32): the two nodes in each lane of a tile. A spare lane has the same node twice."""
+    if len(pairs.ends):
+        return pairs.ends[tile]
+    n = pairs.n_nodes
+    ends = np.zeros((2, WIDTH), dtype=np.int32)
+    left, right = tile_starts(n, tile)
+    last = n // 2 if 2 * (right - left) == n else n  # the longest diagonal meets itself
+    for lane in range(min(WIDTH, last - left)):
+        i, j = left + lane, right + lane - n * (right + lane >= n)
+        ends[0, lane], ends[1, lane] = min(i, j), max(i, j)
+    return ends
+
+
+@kernel
+def _mark(
+    bits: Bits, entries: Entries, columns: Labels, n: int, keys: Labels, rows: Labels
+) -> None:
+    """Set the bit of each entry whose pair and snapshot are laid out."""
+    padded = (n + WIDTH - 1) // WIDTH * WIDTH
+    for e in range(len(entries)):
+        column, i, j = columns[entries[e, 0]], entries[e, 1], entries[e, 2]
+        if len(keys):
+            slot, high = rows[i], rows[i + 1]
+            while slot < high:
+                middle = (slot + high) // 2
+                slot, high = (middle + 1, high) if keys[middle] < i * n + j else (slot, middle)
+            if slot == len(keys) or keys[slot] != i * n + j:
+                continue
+        else:
+            slot = (j - i - 1) * padded + i if 2 * (j - i) <= n else (n - j + i - 1) * padded + j
+        if column >= 0:
+            bits[slot // WIDTH, column] |= np.uint32(1 << slot % WIDTH)
+
+
+@kernel
+def _mark_present(pairs: Pairs, presence: NDArray[np.int32]) -> None:
+    snapshots = pairs.snapshots
+    for tile in range(len(pairs.observed)):
+        ends, row = list_ends(pairs, tile), pairs.observed[tile]
+        throughout = 0
+        for lane in range(WIDTH):
+            i, j = ends[0, lane], ends[1, lane]
+            first, last = max(presence[i, 0], presence[j, 0]), min(presence[i, 1], presence[j, 1])
+            if i != j and first <= snapshots[0] and snapshots[-1] <= last:
+                throughout |= 1 << lane
+            elif i != j:
+                for t in range(len(row)):
+                    row[t] |= np.uint32((first <= snapshots[t] <= last) << lane)
+        for t in range(len(row)):
+            row[t] |= np.uint32(throughout)
+
+
+@kernel
+def _hidden_bits(pairs: Pairs, rule: tuple[int, int, int]) -> Bits:
+    hidden = np.empty_like(pairs.observed)
+    hashes = np.empty(WIDTH, dtype=np.uint32)
+    for tile in range(len(hidden)):
+        ends = list_ends(pairs, tile)
+        for lane in range(WIDTH):
+            hashes[lane] = pair_hash(rule, ends[0, lane], ends[1, lane])
+        for t in range(len(pairs.snapshots)):
+            bits = 0
+            for lane in range(len(hashes)):
+                bits |= is_hidden(rule, hashes[lane], pairs.snapshots[t]) << lane
+            hidden[tile, t] = bits
+    return hidden
+
+
+@kernel
+def _weighted_count(bits: Bits, weights: NDArray[np.float32]) -> float:
+    count = 0.0
+    for tile in range(len(bits)):
+        summed = spread(0.0)
+        for t in range(bits.shape[1]):
+            summed += where(bits[tile, t], 1.0, 0.0)
+        count += total(summed * load(weights, tile * WIDTH))
+    return count

@@ -1,0 +1,30 @@
+"""Taking from a model the axes that it would miss least."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.stane.curvature import curvature
+from core.stane.model import Floats, Model
+from core.stane.problem import Problem
+
+
+def prune(problem: Problem, model: Model, shared_rank: int, dynamic_rank: int) -> Model:
+    """Lower the ranks to these, where they are higher."""
+    blocks = curvature(problem, model)
+    variances = blocks.nodes[:, 0, :1]
+    axes = np.linalg.eigh((variances * model.Z).T @ model.Z)[1][:, ::-1]
+    worth = model.membership @ (model.V**2 * weight_information(problem, blocks.snapshots))
+    kept = np.argsort(-worth, axis=1, kind="stable")[:, :dynamic_rank]
+    return replace(
+        model,
+        Z=model.Z @ axes[:, :shared_rank],
+        U=np.take_along_axis(model.U, kept[:, None, :], axis=2),
+        V=np.take_along_axis(model.V, kept[model.groups], axis=1),
+    )
+
+
+def weight_information(problem: Problem, snapshots: Floats) -> Floats:
+    """(T, R_D): the curvature in each V[t,r], less what beta[t] could make up for."""
+    own = np.einsum("trr->tr", snapshots)[:, 1:]
+    return own - problem.node_effects * snapshots[:, 0, 1:] ** 2 / snapshots[:, :1, 0]

@@ -1,0 +1,254 @@
+"""Choosing whatever the spec leaves at "auto": both ranks, the groups, the ridge and mu."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from core.stane import sizing
+from core.stane.likelihood import Probes, sweep
+from core.stane.model import Floats, Labels, Model
+from core.stane.pairs import Pairs
+from core.stane.problem import Problem
+from core.stane.search import Search, Setting, Trial
+from core.stane.sparsity import row_evidence
+from core.stane.spec import ModelSpec, SparseStaneSpec
+
+Move = Callable[[Setting], Setting | None]
+
+DEFAULT_RIDGE = 1.0
+_MOST_RIDGE = 64.0
+_SHARED_RANKS = (*range(9), 10, 12, 16, 20, sizing.SHARED_RANK_CAP)
+_DYNAMIC_RANKS = tuple(range(sizing.DYNAMIC_RANK_CAP + 1))
+_PATIENCE = 2  # more groups are tried until this many in a row have not helped
+_MUS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
+# Chance puts no zero row 6 standard errors out. If no row lies between that and 12, the rows
+# fall plainly into two kinds, and mu belongs in the gap.
+_GAP, _MU_IN_GAP = (6.0, 12.0), 8.0
+_GAMMA = SparseStaneSpec.model_fields["gamma"].default
+_VALIDATION_PIECES = 2000  # plenty for a standard error, and little to keep for each trial
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen: Trial
+    trials: list[Trial]  # all that were scored
+    winners: list[Trial]  # the one that each criterion chose
+
+
+class Options:
+    """What a spec leaves open, on one problem."""
+
+    def __init__(self, spec: ModelSpec, problem: Problem, groups: Labels | int | None) -> None:
+        self.spec, self.groups = spec, groups
+        self.n_nodes, self.n_snapshots = problem.pairs.n_nodes, len(problem.pairs.snapshots)
+        self.sparse = isinstance(spec, SparseStaneSpec)
+        self.mu = spec.mu if isinstance(spec, SparseStaneSpec) else None
+        self.gamma = spec.gamma if isinstance(spec, SparseStaneSpec) else _GAMMA
+        several = groups is not None and spec.fixed_groups != 1
+        self.shared_ranks = _SHARED_RANKS if spec.shared_rank == "auto" else (spec.shared_rank,)
+        self.dynamic_ranks = (
+            _DYNAMIC_RANKS[several:] if spec.dynamic_rank == "auto" else (spec.dynamic_rank,)
+        )
+        self.ranks_open = "auto" in (spec.shared_rank, spec.dynamic_rank)
+        self.ridge = DEFAULT_RIDGE if spec.ridge == "auto" else spec.ridge
+        self.most_groups = min(spec.max_groups, self.n_snapshots)
+
+    @property
+    def any_open(self) -> bool:
+        return self.ranks_open or self.groups is None or self.mu == "auto"
+
+    def near(self, shared_rank: int, dynamic_rank: int) -> Setting:
+        """The allowed ranks nearest to these."""
+        allowed = [
+            (s, d) for s in self.shared_ranks for d in self.dynamic_ranks if s + d < self.n_nodes
+        ]
+        ranks = min(allowed, key=lambda r: abs(r[0] - shared_rank) + 2 * abs(r[1] - dynamic_rank))
+        return Setting(*ranks, 1, self.ridge)
+
+    def step(self, shared: int, dynamic: int) -> Move:
+        """The move by this many places among the allowed ranks."""
+
+        def move(setting: Setting) -> Setting | None:
+            s = self.shared_ranks.index(setting.shared_rank) + shared
+            d = self.dynamic_ranks.index(setting.dynamic_rank) + dynamic
+            if not (0 <= s < len(self.shared_ranks) and 0 <= d < len(self.dynamic_ranks)):
+                return None
+            s, d = self.shared_ranks[s], self.dynamic_ranks[d]
+            moved = Setting(s, d, setting.n_groups if d else 1, setting.ridge)
+            return moved if s + d < self.n_nodes else None
+
+        return move
+
+    def rank_moves(self) -> list[Move]:
+        return [self.step(*way) for way in ((0, 1), (1, 0), (-1, 0), (0, -1), (-1, 1), (1, -1))]
+
+    def ridge_moves(self) -> list[Move]:
+        if self.spec.ridge != "auto" or not self.ranks_open:
+            return []
+        return [
+            lambda s: replace(s, ridge=2 * s.ridge) if s.ridge < _MOST_RIDGE else None,
+            lambda s: replace(s, ridge=s.ridge / 2) if s.ridge > DEFAULT_RIDGE else None,
+        ]
+
+
+def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice:
+    """Take the simplest model whose held-out loss is within a standard error of the best."""
+    n_entries = max(held_out.n_entries, 1)
+
+    def log_loss(model: Model) -> Floats:
+        losses = sweep(held_out, model, probes=Probes.of(model)).tile_losses
+        return np.bincount(np.arange(len(losses)) % _VALIDATION_PIECES, losses) / n_entries
+
+    search = Search(problem, "validation", log_loss)
+    _open(options, search)
+    for _ in range(2):
+        before = search.best.setting
+        search.climb(options.ridge_moves() + options.rank_moves())
+        if options.groups is not None or search.best.setting == before:
+            break
+        _recount_groups(options, search)
+    chosen = _simplify(options, search)
+    if not chosen.setting.dynamic_rank:
+        chosen = _small_change(options, search, chosen)
+    trials = list(search.trials.values())
+    if options.sparse and chosen.setting.dynamic_rank:
+        usual, others = _sparse_trials(options, search, chosen)
+        best = min([usual, *others], key=lambda trial: trial.score)
+        chosen = best if usual.behind(best, 2) else usual
+        trials += [usual, *others]
+    if isinstance(options.groups, np.ndarray) and 1 < chosen.setting.n_groups < options.n_snapshots:
+        trials += _rivals_to_given_groups(search, chosen)
+    return Choice(chosen, trials, [chosen])
+
+
+def by_bic(options: Options, problem: Problem) -> Choice:
+    """The paper's eqs. 7 and 8: ranks with a group for each snapshot, and then K and mu."""
+    n, n_snapshots = options.n_nodes, options.n_snapshots
+    price = np.log(n * n * n_snapshots)
+
+    def bic(model: Model, count: float) -> Floats:
+        return np.array([2 * problem.sweep(model, probes=Probes.of(model)).loss + price * count])
+
+    def bic1(model: Model) -> Floats:
+        return bic(model, model.Z.size + model.V.size * (n + 1))
+
+    def bic2(model: Model) -> Floats:
+        return bic(model, (options.spec.bic_c0 or model.dynamic_rank) * model.support.sum())
+
+    first, second = Search(problem, "bic1", bic1), Search(problem, "bic2", bic2)
+    setting, winners = options.near(2, 2), []
+    if options.ranks_open:
+        first.grouped(first.starts(setting), n_snapshots if setting.dynamic_rank else 1)
+        first.climb(options.rank_moves())
+        setting, winners = first.best.setting, [first.best]
+    if options.groups is not None:
+        second.grouped(second.starts(setting), options.groups)
+    else:
+        _count_groups(options, second, setting, None)
+    trials = list(second.trials.values())
+    if options.sparse and setting.dynamic_rank:
+        sparse = [_sparse_trials(options, second, dense) for dense in trials]
+        trials = [trial for usual, others in sparse for trial in (usual, *others)]
+    chosen = min(trials, key=lambda trial: (round(trial.score), -(trial.setting.mu or 0)))
+    return Choice(chosen, [*first.trials.values(), *trials], [*winners, chosen])
+
+
+def _open(options: Options, search: Search) -> None:
+    """The first trials. Groups come first where they are known, else the shared part does."""
+    starts, groups = search.starts(options.near(2, 2)), options.groups
+    if groups is None and starts.dynamic_rank:
+        counts = range(options.most_groups, 1, -1)
+        groups = next((k for k in counts if starts.plain_groups(k) is not None), None)
+    if groups is not None:
+        setting = search.grouped(starts, groups).setting
+        if options.groups is None:
+            search.climb(options.rank_moves())
+            _recount_groups(options, search)
+        return
+    setting = options.near(2, 0)
+    search.grouped(search.starts(setting), 1)
+    search.climb([*options.ridge_moves(), options.step(2, 0), options.step(-1, 0)])
+    best = search.best
+    setting = replace(options.near(best.setting.shared_rank, 1), ridge=best.setting.ridge)
+    warm = not best.setting.dynamic_rank and setting.shared_rank == best.setting.shared_rank
+    _count_groups(options, search, setting, best.model if warm else None)
+
+
+def _count_groups(options: Options, search: Search, setting: Setting, static: Model | None) -> None:
+    starts, scores = search.starts(setting, static), []
+    for n_groups in range(1, (options.most_groups if setting.dynamic_rank else 1) + 1):
+        scores.append(search.grouped(starts, n_groups).score)
+        if n_groups - 1 - np.argmin(scores) >= _PATIENCE:
+            break
+
+
+def _recount_groups(options: Options, search: Search) -> None:
+    """Fewer groups, then more, at the ranks that are now the best."""
+    origin = search.best
+    if not origin.setting.dynamic_rank:
+        return
+    starts = search.starts(origin.setting, origin.model.without_dynamics(0 * origin.model.groups))
+    for way in (-1, 1):
+        previous = origin
+        while 1 <= previous.setting.n_groups + way <= options.most_groups:
+            setting = replace(previous.setting, n_groups=previous.setting.n_groups + way)
+            trial = search.trials.get(setting) or search.grouped(starts, setting.n_groups)
+            if trial.score >= previous.score:
+                break
+            previous = trial
+
+
+def _simplify(options: Options, search: Search) -> Trial:
+    """The climb looked around the best trial; look below the simplest good one as well."""
+    chosen = None
+    while chosen is not search.simplest:
+        chosen = search.simplest
+        for move in (options.step(-1, 0), options.step(0, -1)):
+            if setting := move(chosen.setting):
+                search.moved(chosen, setting)
+    return chosen
+
+
+def _small_change(options: Options, search: Search, static: Trial) -> Trial:
+    """Give a change among few nodes a second hearing, with the rows of the others set to zero.
+
+    The noise in those rows can cost a dense model about as much as the change gains it.
+    """
+    dynamic = [trial for trial in search.trials.values() if trial.setting.dynamic_rank]
+    if not dynamic:
+        return static
+    dense = min(dynamic, key=lambda trial: trial.score)
+    sparse = search.sparsified(dense, _usual_mu(search, dense), options.gamma)
+    return dense if sparse.model.support.any() and static.behind(sparse, 2) else static
+
+
+def _usual_mu(search: Search, dense: Trial) -> float:
+    """The mu that lets about one row in by chance, or one in a plain gap between the rows."""
+    evidence = row_evidence(search.problem_for(dense.setting), dense.model)
+    if not np.any((_GAP[0] < evidence) & (evidence < _GAP[1])) and evidence.max() > _GAP[1]:
+        return _MU_IN_GAP
+    return round(float(np.sqrt(chdtri(dense.setting.dynamic_rank, 1 / evidence.size))), 2)
+
+
+def _sparse_trials(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:
+    """The trial at the given or usual mu, and those at others, each way while they do as well."""
+    mu = options.mu if isinstance(options.mu, float) else _usual_mu(search, dense)
+    usual, others = search.sparsified(dense, mu, options.gamma), []
+    ladders = [m for m in _MUS[::-1] if m < mu], [m for m in _MUS if m > mu]
+    for ladder in ladders if options.mu == "auto" else ():
+        previous = usual
+        for other in ladder:
+            others.append(search.sparsified(dense, other, options.gamma))
+            if others[-1].behind(previous, 1) or others[-1].behind(usual, 1):
+                break
+            previous = others[-1]
+    return usual, others
+
+
+def _rivals_to_given_groups(search: Search, given: Trial) -> list[Trial]:
+    """What the user's groups must beat: one group, and the best grouping into as many."""
+    other = Search(search.problem, search.criterion, search.scorer)
+    starts = other.starts(given.setting)
+    return [other.grouped(starts, n_groups) for n_groups in (1, given.setting.n_groups)]
