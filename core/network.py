@@ -133,6 +133,14 @@ class Network:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
+    def isolated(self) -> NDArray[np.intp]:
+        """The nodes with no edge in any snapshot."""
+        linked = np.zeros(self.n_nodes, bool)
+        for start in range(0, self.n_edges, _BLOCK):
+            for column in (1, 2):
+                linked[self.edges[start : start + _BLOCK, column].astype(np.intp)] = True
+        return np.flatnonzero(~linked)
+
     def activity(self) -> NDArray[np.int32]:
         """Each node's first and last snapshot with an edge, as in `presence`; (0, -1) if none."""
         spans = np.tile(np.array([0, -1], np.int32), (self.n_nodes, 1))
@@ -161,13 +169,13 @@ class Network:
 
 def entry_keys(entries: ArrayLike, n_nodes: int, directed: bool = False) -> NDArray[np.int64]:
     """Number each row of (snapshot, source, target), so that the numbers sort as the rows do."""
-    t, i, j = np.asarray(entries).reshape(-1, 3).T
-    if not directed:
-        i, j = np.minimum(i, j), np.maximum(i, j)
-    keys = t.astype(np.int64)
-    for node in (i, j):
-        keys *= n_nodes
-        np.add(keys, node, out=keys, casting="unsafe")
+    rows = np.asarray(entries).reshape(-1, 3)
+    keys = np.empty(len(rows), np.int64)
+    for start in range(0, len(rows), _BLOCK):
+        t, i, j = rows[start : start + _BLOCK].T.astype(np.int64, order="C")
+        if not directed:
+            i, j = np.minimum(i, j), np.maximum(i, j)
+        keys[start : start + _BLOCK] = (t * n_nodes + i) * n_nodes + j
     return keys
 
 
@@ -190,6 +198,8 @@ def _merge(
         keys, weights = keys[order], np.asarray(weights, float)[order]
     is_first = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
+    if weights is not None and is_first.all():
+        return keys, np.asarray(weights)
     starts = np.flatnonzero(is_first)
     if weights is None:
         return keys[starts], np.diff(starts, append=len(keys)).astype(np.float64)

@@ -66,9 +66,8 @@ def edge_table(network: Network, *, edges_only: bool = False) -> Table:
 
 
 def _placeholders(network: Network) -> Entries:
-    isolated = np.flatnonzero(network.activity()[:, 1] < 0)
     empty = np.flatnonzero(np.diff(network.offsets) == 0)
-    rows = [(0, node, node) for node in isolated] + [(t, 0, 0) for t in empty]
+    rows = [(0, node, node) for node in network.isolated()] + [(t, 0, 0) for t in empty]
     return np.array(rows, np.int32).reshape(-1, 3)
 
 

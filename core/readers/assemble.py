@@ -82,7 +82,7 @@ def _rows(
     events: Events, snapshots: Snapshots, names: pl.Series, context: Context
 ) -> tuple[Rows, NDArray[np.float64] | None, Rows]:
     """The rows that make edges, their weights, and the rows that mark unobserved pairs."""
-    i, j = (positions(c.values, names)[c.codes] for c in (events.source, events.target))
+    i, j = (c.by_row(positions(c.values, names)) for c in (events.source, events.target))
     rows, weights = np.stack([snapshots.first, i, j]).T, events.weights
     outside, loops = snapshots.first < 0, i == j
     context.count("Rows dropped as outside the range from first to last", outside.sum())
@@ -180,11 +180,10 @@ def _attributes(events: Events, nodes: list[str]) -> dict[str, list[str | None]]
 
 
 def _note_oddities(network: Network, names: pl.Series, context: Context) -> None:
-    linked = np.zeros(network.n_nodes, bool)
-    linked[network.edges[:, 1]] = linked[network.edges[:, 2]] = True
-    context.count("Nodes with no edge", (~linked).sum())
+    context.count("Nodes with no edge", len(network.isolated()))
     context.count("Pairs unobserved in a snapshot", len(network.unobserved))
-    folded = names.str.to_lowercase()
+    folded = names.str.normalize("NFKC").str.to_lowercase()
+    folded = folded.str.replace_all(r"[\s'‘’\"“”]|\.$", "").str.replace_all("[–—‐−]", "-")
     if len(alike := names.filter(folded.is_duplicated())):
         shown = listing(natural_order(alike).to_list(), 6)
-        context.note(f"Names that differ only in case were kept as different nodes: {shown}.")
+        context.note(f"Names that look alike were kept as different nodes: {shown}.")

@@ -1,7 +1,8 @@
 """Turns sheets into events, whatever format they came from."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby
 
@@ -72,7 +73,7 @@ def _gather(sheets: Sequence[Sheet], context: Context) -> tuple[pl.DataFrame, di
         roles = find_roles(sheet, context.options, len(sheets) > 1)
         parts.append((replace(sheet, cells=joined), roles))
     if not parts:
-        raise InputError(f"{listing([sheet.name for sheet in sheets])}: there are no rows.")
+        raise InputError(f"There are no rows of edges in {listing([s.name for s in sheets])}.")
     frames = [_by_role(sheet, roles, context) for sheet, roles in parts]
     for role in ("time", "weight", "until"):
         has = [role in frame for frame in frames]
@@ -128,9 +129,16 @@ def _by_role(sheet: Sheet, roles: Roles, context: Context) -> pl.DataFrame:
 
 def _columns(frame: pl.DataFrame, titles: dict[str, str], files: list[str]) -> dict[str, Column]:
     file, row = frame["file"], frame["row"]
-    place: Callable[[int], str] = lambda r: f"Row {row[r]:,} of {files[file[r]]}"  # noqa: E731
+
+    def place(r: int) -> str:
+        return f"Row {row[r]:,} of {files[file[r]]}"
+
     cells = frame.drop("file", "row")
-    return {c.name: Column.encode(titles.get(c.name, c.name), c, place) for c in cells}
+    with (
+        ThreadPoolExecutor() as pool
+    ):  # the dearest step of all, and polars gives a column one core
+        encoded = pool.map(lambda c: Column.encode(titles.get(c.name, c.name), c, place), cells)
+    return dict(zip(cells.columns, encoded, strict=True))
 
 
 def _complete_rows(columns: dict[str, Column], context: Context) -> NDArray[np.bool_]:
@@ -173,7 +181,7 @@ def _weights(columns: dict[str, Column], context: Context) -> NDArray[np.float64
         column = replace(column, values=flags.replace(["FALSE", "False", "false"], ["0"] * 3))
         values = numbers(column, context.options.decimal, context.choices.get("separator"))
         column.refuse(~np.isfinite(values), "is not a number. Mend it, or set weight=none.")
-        weights = values[column.codes]
+        weights = column.by_row(values)
     if observed := columns.get("observed"):
         hidden = (observed.values.str.to_lowercase() == "false").to_numpy()[observed.codes]
         weights = np.where(hidden, np.nan, 1.0 if weights is None else weights)

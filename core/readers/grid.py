@@ -133,11 +133,13 @@ def _find_header(
         return start, None
     for k in range(start, min(start + TITLE_ROWS, len(rows))):
         # A wide title, or a row of group names, may stand above the header.
-        is_short = filled[k] < full - 1 or len(rows[k]) != width
+        is_short = filled[k] < full or len(rows[k]) != width
         above_another = k + 1 < len(rows) and headers.is_header(rows[k + 1], rows[k + 2 :])
-        if headers.is_header(rows[k], rows[k + 1 :]) and not (above_another and is_short):
+        if above_another and is_short and not any(map(headers.is_value, rows[k][1:])):
+            continue
+        if headers.is_header(rows[k], rows[k + 1 :]):
             return k, rows[k]
-        if not is_short:
+        if len(rows[k]) == width:
             break
     for remark in reversed(remarks):
         names = [cell.strip() for cell in remark]

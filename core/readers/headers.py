@@ -115,7 +115,10 @@ def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     if any(is_value(cell) for cell in row):
         return False
     named = time_columns(row) or weight_columns(row) or end_pairs(row, SHORT_ENDS[:3])
-    return any(over_values) or (bool(named) and not _recurs(row, body, len(row)))
+    if any(over_values):  # unless it is an edge with a word in place of its time
+        over_texts = {row[k] for k, over in zip(texts, over_values, strict=True) if not over}
+        return bool(named) or not any(over_texts.intersection(other) for other in body)
+    return bool(named) and not _recurs(row, body, len(row))
 
 
 def _recurs(cells: Sequence[str], body: Sequence[Sequence[str]], width: int) -> bool:

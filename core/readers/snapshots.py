@@ -93,7 +93,7 @@ def cut(events: Events, context: Context) -> Snapshots:
 
     if events.until:
         return Snapshots(labels, indexes(first), indexes(last), locate)
-    return Snapshots(labels, indexes(first)[events.time.codes], None, locate)
+    return Snapshots(labels, events.time.by_row(indexes(first)), None, locate)
 
 
 def labels_read_back(labels: pl.Series) -> bool:

@@ -47,7 +47,7 @@ def read_sheets(
         sheets = [replace(sheet, choices={"sheet": sheet.name}) for sheet in sheets]
     elif kind == "text":
         text, encoding = delimited.decode(file, context)
-        if re.match(JSON, text):
+        if re.match(JSON, text) or file.name.lower().endswith((".json", ".jsonl", ".ndjson")):
             kind = "json"
             with parsing(file.name, "JSON"):
                 sheets = [_json(file.name, text, context)]
@@ -175,8 +175,8 @@ def _json_lines(name: str, text: bytes, loads: Any) -> Iterator[Any]:
 
 def _json_records(name: str, document: Any, context: Context) -> list[Any]:
     """A list of records, an object that holds one, or an object of columns."""
-    if isinstance(document, list):
-        return document
+    if not isinstance(document, dict):
+        return list(document)
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     tables = [key for key, value in lists.items() if value and isinstance(value[0], dict | list)]
     edges = [key for key in tables if key in ("edges", "links")] or tables

@@ -2,37 +2,31 @@
 
 import io
 import math
-import re
-import struct
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy.io
 import scipy.sparse
 from numpy.typing import NDArray
 
 from core.errors import InputError
 from core.readers import Upload, dates
-from core.readers.context import Context, listing, parsing, printable
+from core.readers.context import Context, listing, parsing
 from core.readers.edgelists import snapshot_names
 from core.readers.events import Events
+from core.readers.matlab import load_mat
 from core.readers.values import Column, natural_order
-
-MAT_HEADER, MAT_COMPRESSED = 128, 15
-MAT_PIECE = 4096  # bytes, which unpack to a few megabytes at most
-# The header of a cell array, struct or object, up to its first four dimensions.
-MAT_CELLS = rb"(?s)\x06\0\0\0\x08\0\0\0[\x01-\x03].{7}\x05\0\0\0(.{4})(.{16})"
 
 
 def read_tensor(files: Sequence[tuple[str, Upload]], context: Context) -> Events:
     arrays: dict[str, Any] = {}
     for stem, (kind, file) in zip(snapshot_names([f.name for _, f in files]), files, strict=True):
         with parsing(file.name, "a NumPy array" if kind == "npy" else "a MATLAB file"):
-            found = {stem: _npy(file, context)} if kind == "npy" else _mat(file, context)
+            found = (
+                {stem: _npy(file, context)} if kind == "npy" else load_mat(file.content, context)
+            )
         if len(files) > 1 and kind == "mat":
             found = {stem if len(found) == 1 else f"{stem} {k}": v for k, v in found.items()}
         arrays |= found
@@ -73,36 +67,6 @@ def _npy(file: Upload, context: Context) -> NDArray[Any]:
     context.limits.check("max_unpacked_bytes", size, f"The size in bytes that {file.name} claims")
     flat = np.frombuffer(file.content, dtype, math.prod(shape), stream.tell())
     return flat.reshape(shape, order="F" if is_fortran else "C")
-
-
-def _check_mat(file: Upload, context: Context) -> None:
-    """SciPy would unpack any amount, and make room for as many cells as a header claims."""
-    content, end = file.content, MAT_HEADER
-    order = "<" if content[126:128] == b"IM" else ">"
-    while end + 8 <= len(content):
-        kind, size = struct.unpack_from(f"{order}II", content, end)
-        start, end = end + 8, min(end + 8 + size, len(content))
-        stream, tail = zlib.decompressobj(), b""
-        for at in range(start, end, MAT_PIECE):
-            piece = content[at : min(at + MAT_PIECE, end)]
-            if kind == MAT_COMPRESSED:
-                piece = stream.decompress(piece)
-                context.spend("max_unpacked_bytes", len(piece), "The unpacked size in bytes so far")
-            for length, sides in re.findall(MAT_CELLS, tail + piece):
-                n_cells = math.prod(np.frombuffer(sides, "<u4")[: length[0] // 4].tolist())
-                context.limits.check("max_nodes", n_cells, "The length of a cell array")
-            tail = piece[-64:]
-
-
-def _mat(file: Upload, context: Context) -> dict[str, Any]:
-    _check_mat(file, context)
-    variables = scipy.io.whosmat(io.BytesIO(file.content))
-    for name, shape, kind in variables:
-        size = 0 if kind == "sparse" else math.prod(shape)
-        context.limits.check("max_unpacked_bytes", size, f"The size that {name!r} claims")
-    wanted = [name for name, _, kind in variables if kind not in ("struct", "object", "function")]
-    loaded = scipy.io.loadmat(io.BytesIO(file.content), variable_names=wanted, spmatrix=False)
-    return {printable(name): loaded[name] for name in wanted if hasattr(loaded.get(name), "shape")}
 
 
 def _names(what: str, array: Any, context: Context) -> list[str] | None:

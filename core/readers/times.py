@@ -46,7 +46,9 @@ def read_times(column: Column, times_are: str, context: Context) -> Scale:
     if options.date_format in (None, "excel"):
         at = numbers(column, options.decimal, context.choices.get("separator"))
         is_text = ~np.isfinite(at) & (column.values != "").to_numpy()
-        if options.date_format or 2 * is_text[column.codes].sum() <= len(column.codes):
+        may_be_numbers = np.isfinite(at).any() or not is_text.any()
+        few_texts = may_be_numbers and 2 * column.by_row(is_text).sum() <= len(column.codes)
+        if options.date_format or few_texts:
             column.refuse(
                 is_text,
                 "is not a number, as most times are. Mend it, or set date_format=label to take "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 
 from core.errors import InputError
 
+Item = TypeVar("Item", bound=np.generic)
+
+BLOCK = 2**15  # rows whose temporaries fit in the processor's cache
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", ".", "-"]
 MAX_NAME = 1000  # characters; anything longer is a quote gone wrong, not a name
 # Whole numbers may be grouped in threes by the other mark, a space or an apostrophe.
@@ -45,6 +49,13 @@ class Column:
         """One row for each text."""
         values = trim(pl.Series(texts, dtype=pl.String))
         return cls(name, values, np.arange(len(texts)), lambda row: place)
+
+    def by_row(self, of_values: NDArray[Item]) -> NDArray[Item]:
+        """From an array with an item for each value, one with an item for each row."""
+        rows = np.empty(len(self.codes), of_values.dtype)
+        for at in range(0, len(rows), BLOCK):  # NumPy would first widen all the codes to 64 bits
+            of_values.take(self.codes[at : at + BLOCK], out=rows[at : at + BLOCK], mode="clip")
+        return rows
 
     def refuse(self, bad: pl.Series | NDArray[np.bool_], problem: str) -> None:
         """If any of `values` is bad, raise an error that names the first row to hold one."""

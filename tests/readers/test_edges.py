@@ -52,6 +52,7 @@ def test_a_file_may_say_that_it_is_directed():
     [
         "node,region\nb,NA\nz,EU\na,\n",
         "region;Country\nNA;b\nEU;z\n;a\nNA;b\n",
+        "Details,\nnode,region\nb,NA\nz,EU\n",
         "id region\nb NA\nz EU\n",
     ],
 )

@@ -91,6 +91,11 @@ def test_a_column_that_pandas_made_floats_names_the_same_nodes():
     assert read("source,target,time\n1,2.0,0\n2,3.0,0\n").network.nodes == ["1", "2", "3"]
 
 
+def test_names_that_look_alike_are_pointed_out():
+    notes = read("source,target,time\nO'Neil,x,0\no’neil,y,0\n").notes
+    assert notes == ["Names that look alike were kept as different nodes: \"O'Neil\", 'o’neil'."]
+
+
 def test_nodes_are_in_natural_order():
     assert read("n10,n9,0\nb,A,0\nn9,b,1\n").network.nodes == ["A", "b", "n9", "n10"]
 
@@ -140,6 +145,7 @@ def test_a_first_row_like_the_others_is_an_edge():
         (TIDY + "Ann,Bob,2020,many\n", ["Row 5", "'many'", "'weight'"]),
         (TIDY + "Ann,Bob,2020,inf\n", ["Row 5", "'inf'"]),
         (TIDY + "Ann,Bob,unknown,1\n", ["Row 5", "'unknown'", "date_format=label"]),
+        ("a,b,#REF!\nb,c,1\nc,a,2\n", ["Row 1", "'#REF!'"]),
         (TIDY + "Lee, Ann,Bob,2020,1\n", ["Row 5", "more cells"]),
         (TIDY + '"Ann,Bob,2020,1\n' + BODY, ["Row 5", "quote"]),
         (TIDY + "#tag,Bob,2020,1\n", ["Row 5", "comments=false"]),

@@ -5,6 +5,7 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+from core.errors import InputError
 from tests.readers.helpers import edges, named, npz, read, refusal, saved
 
 TENSOR = np.zeros((2, 3, 3))
@@ -84,6 +85,19 @@ def test_a_cube_is_read_by_its_symmetry_or_refused():
 )
 def test_bad_tensors(content, words):
     assert words in refusal(content)
+
+
+def test_no_damage_to_a_mat_file_crashes_the_parser():
+    sparse = cells(*map(scipy.sparse.csc_array, TENSOR))
+    whole = saved(scipy.io.savemat, {"A": sparse, "nodes": cells("x", "y", "z"), "s": {"a": 1}})
+    assert read(whole).network.nodes == ["x", "y", "z"]
+    n_refused = 0
+    for at in range(128, len(whole), 4):  # types, sizes and indexes all begin at such places
+        try:
+            read(whole[:at] + b"\x63" + whole[at + 1 :])
+        except InputError:
+            n_refused += 1
+    assert n_refused > 50
 
 
 def test_nothing_is_unpickled(tmp_path):
