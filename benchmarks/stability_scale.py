@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.common import Targets
+from benchmarks.common import Targets, best_time
 from benchmarks.stability import real
 from core.network import Network
 from core.stability import analysis
@@ -93,7 +93,7 @@ def workers(targets: Targets) -> None:
     """From POST to success, on Postgres and Redis."""
     t, i, j = planted(1000, 200, 8).edges.T
     content = pl.DataFrame({"source": i, "target": j, "time": t}).write_csv().encode()
-    seconds = []
+    spec, seconds = {"method": "stability", "taus": [1, 2, 5, 10, 20]}, []
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Postgres()) as postgres,
@@ -104,9 +104,7 @@ def workers(targets: Targets) -> None:
         network_id = client.upload(content)
         for _ in range(2):
             stack.worker(worker_processes=1, worker_threads=1).ready()
-            start = time.perf_counter()
-            client.run(network_id, {"method": "stability", "taus": [1, 2, 5, 10, 20]})
-            seconds.append(time.perf_counter() - start)
+            seconds.append(best_time(partial(client.run, network_id, spec), 3))
     print(f"1,000 nodes x 200: one worker {seconds[0]:.1f} s, two {seconds[1]:.1f} s")
     targets.at_least(
         "two single-thread workers, times faster than one", seconds[0] / seconds[1], 1.7

@@ -33,6 +33,9 @@ from core.stability.walk import Walk, links_per_activation, summed_walk, tempora
 
 Part = Mapping[str, NDArray[Any]]
 
+# Below this stability, what the sparse walk loses can be most of it.
+_FAINT = 0.01
+
 
 def run(network: Network, spec: StabilitySpec, progress: Progress = silent) -> StabilityResult:
     whole = _sweep(network, spec, 0, 1, between(progress, 0, 0.95))
@@ -126,7 +129,7 @@ def merge(
     summary = StabilitySummary(
         network_sha256=network.sha256,
         times=list(network.times),
-        notes=list(_notes(network, spec, sampling)),
+        notes=list(_notes(network, spec, sampling, dict(zip(size.taus, curves[0], strict=True)))),
         spec=spec.resolved(outline, float(parts[0]["links"][0])),
         taus=list(size.taus),
         curves=dict(zip(names, curves.tolist(), strict=True)),
@@ -193,7 +196,9 @@ def _sampling(size: Size, found: Windows) -> Sampling:
     )
 
 
-def _notes(network: Network, spec: StabilitySpec, sampling: Sampling | None) -> Iterator[str]:
+def _notes(
+    network: Network, spec: StabilitySpec, sampling: Sampling | None, optimal: dict[int, float]
+) -> Iterator[str]:
     if sampling:
         yield (
             f"The sparse walk was used: communities were sought on a sample of "
@@ -201,6 +206,11 @@ def _notes(network: Network, spec: StabilitySpec, sampling: Sampling | None) -> 
             f"walking again. The sample misjudged their stability by {sampling.mean_error:.2g} on "
             f"average, and by {sampling.max_error:.2g} at most."
         )
+        if faint := [tau for tau, stability in optimal.items() if stability < _FAINT]:
+            yield (
+                f"At taus {faint} the walkers are almost fully mixed, and a sample of them can "
+                'miss the faint communities that remain. `walk: "exact"` does not sample.'
+            )
     if n_empty := network.outline.edges_per_snapshot.count(0):
         yield (
             f"{n_empty} snapshot(s) have no edges. Walkers stay where they are in them, which "

@@ -6,6 +6,7 @@ its own random numbers, so ends can be done in any order, on any thread or worke
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -80,23 +81,20 @@ class Sweep:
             narrow = Product(walk, steps, covariance, limit, same, self.check, labels)
             return narrow.extend_to(len(steps)).stability(labels)
 
-        for k, tau in enumerate(taus):
+        best, highest = np.empty(0, np.int32), 1 - float(walk.omega @ walk.omega)  # nobody moves
+        for k, (shorter, tau) in enumerate(pairwise([0, *taus])):
             nodes = product.extend_to(tau).nodes
+            if walk.first_row[end - tau] < walk.first_row[end - shorter]:  # it has new edges
+                best = optimise(product.autocovariance(), tau > 1, state, self.check)
+                highest = stability(product.spread(best))
             others = [rival.at(end - tau) for rival in rivals]
             scores = [stability(labels) for labels in others]
-            if not len(nodes):  # nobody moves
-                found.stability[row, k] = max(1 - float(walk.omega @ walk.omega), *scores), *scores
-                continue
-            graph = product.autocovariance()
-            best = optimise(graph, tau > 1, state, self.check)
-            highest = stability(product.spread(best))
             for labels, score in zip(others, scores, strict=True):
                 if score > highest + _ROUNDING:
                     start = np.unique(labels[nodes], return_inverse=True)[1].astype(np.int32)
-                    improved = optimise(graph, tau > 1, state, self.check, start)
+                    improved = optimise(product.autocovariance(), tau > 1, state, self.check, start)
                     pairs = [(stability(product.spread(c)), c) for c in (start, improved)]
                     highest, best = max(pairs, key=lambda pair: pair[0])
-            del graph
             found.communities[row, k, nodes] = best
             found.stability[row, k] = max(highest, *scores), *scores
             if product.sampled:

@@ -34,22 +34,22 @@ def move_dense(gains: Singles, labels: Labels, order: Ints) -> bool:
     moved = False
     for _ in range(MAX_SWEEPS):
         settled = True
-        # Reading a column of `pull` is slow, so first find along its rows who might move.
-        elsewhere = np.zeros(n, np.float32)
+        # Reading a column of `pull` is slow, so each node's best offer is found along its rows.
+        offer, offered_by = np.zeros(n, np.float32), np.full(n, -1, np.int32)
         for c in live[:n_slots]:
             for j in range(n):
-                other = pull[c, j] if labels[j] != c else np.float32(0)
-                elsewhere[j] = other if other > elsewhere[j] else elsewhere[j]
+                better = (pull[c, j] > offer[j]) & (labels[j] != c)
+                offer[j] = pull[c, j] if better else offer[j]
+                offered_by[j] = c if better else offered_by[j]
         for i in order:
-            own = labels[i]
+            own, best = labels[i], offered_by[i]
             staying = pull[own, i] if size[own] > 1 else np.float32(0)
-            if elsewhere[i] <= staying:
+            if best < 0:
+                best, highest = live[n_slots], np.float32(0)
+            elif size[best] and best != own:
+                highest = pull[best, i]  # it may have changed since the offer
+            else:
                 continue
-            best, highest = live[n_slots], np.float32(0)
-            for k in range(n_slots):
-                c = np.uint32(live[k])
-                if pull[c, i] > highest and c != own:
-                    best, highest = c, pull[c, i]
             if highest - staying <= TOLERANCE * abs(staying):
                 continue
             if not size[best]:
@@ -89,8 +89,7 @@ def group_dense(
     alone_in = np.empty(n, np.int32)  # a node's community while it is alone, and then -1
     for i in range(n):
         alone_in[i] = labels[i]
-    newest = np.zeros(n, np.int32)  # each community's groups as a linked list, counted from 1
-    older = np.empty(n, np.int32)
+    offer, offered_by = np.zeros(n, np.float32), np.full(n, -1, np.int32)  # the best from a group
     size = np.ones(n, np.float32)  # stays 1 unless `by_mean`
     n_groups = 0
     for i in order:
@@ -104,24 +103,26 @@ def group_dense(
                 key, (np.int64(bits[i, j]) << 32 | j) if alone_in[j] == community else np.int64(0)
             )
         partner = key & 0xFFFFFFFF if key >> 32 else i
-        best, highest = -1, gains[i, partner]
-        g = newest[community] - 1
-        while g >= 0:
-            if sums[g, i] > highest * size[g]:
-                best, highest = g, sums[g, i] / size[g]
-            g = older[g] - 1
-        if best < 0:
-            best = n_groups
+        if offer[i] > gains[i, partner]:
+            g = offered_by[i]
+        else:
+            g = np.int32(n_groups)
             n_groups += 1
-            older[best], newest[community] = newest[community], n_groups
-            groups[partner], alone_in[partner] = best, -1
+            groups[partner], alone_in[partner] = g, -1
             for j in range(n):
-                sums[best, j] = gains[partner, j]
-        if highest > 0:
-            for j in range(n):
-                sums[best, j] += gains[i, j]
-            size[best] += by_mean
-        groups[i] = best
+                sums[g, j] = gains[partner, j]
+            if partner == i:
+                continue
+        groups[i] = g
+        size[g] += by_mean
+        scale = np.float32(1) / size[g]
+        for j in range(n):
+            sums[g, j] += gains[i, j]
+        for j in range(n):
+            pull = sums[g, j] * scale
+            better = ((pull > offer[j]) | (offered_by[j] == g)) & (alone_in[j] == community)
+            offer[j] = pull if better else offer[j]
+            offered_by[j] = g if better else offered_by[j]
     return groups, sums[:n_groups]
 
 
