@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from core.errors import InputError
 from core.readers import Upload
 from core.readers.context import Context
-from core.readers.grid import BATCH_ROWS, HEAD_ROWS, Grid, Record, frame_of, stack
+from core.readers.grid import BATCH_ROWS, HEAD_ROWS, MAX_COLUMNS, Grid, Record, frame_of, stack
 from core.readers.headers import is_value
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -136,8 +136,9 @@ class _Reader:
     ) -> None:
         self.name, self.text, self.separator, self.hint = name, text, separator, hint
         self.comments = context.options.comments
-        filled = [line for line in lines if line.strip()]
-        self.pattern = self._pattern(filled[-2:][0]) if filled else []
+        filled = [line for line in lines if line.strip() and not re.match(r"[#%](?!\w)", line)]
+        usual = Counter(map(self._shape, reversed(filled))).most_common(1)
+        self.shape = usual[0][0] if usual else (0, False)
         tagged = re.compile(re.escape(separator) + r' *"?[#%]\w')
         if self.comments is None and any(tagged.search(line) for line in filled):
             self.comments = False  # the nodes are hashtags
@@ -174,16 +175,16 @@ class _Reader:
             yield line.replace("\t", " ").strip() + "\n" if self.separator == " " else line
 
     def _is_comment(self, line: str, number: int) -> bool:
-        if not re.match(r"[#%]\w", line) or self._pattern(line) != self.pattern:
+        if not re.match(r"[#%]\w", line) or self._shape(line) != self.shape:
             return True
-        if self.comments is None and (any(self.pattern) or number > 1):
+        if self.comments is None and (self.shape[1] or number > 1):
             raise InputError(
                 f"Row {number:,} of {self.name} begins with {line[0]} but looks like an edge. Set "
                 "comments=true to skip such rows, or comments=false to read them."
             )
         return self.comments is not False
 
-    def _pattern(self, line: str) -> list[bool]:
-        """Which cells after the first are numbers or dates."""
+    def _shape(self, line: str) -> tuple[int, bool]:
+        """The number of cells, and whether any is a number or a date."""
         cells = line.split(None if self.separator == " " else self.separator)
-        return [is_value(cell.strip('" \n')) for cell in cells[1:]]
+        return len(cells), any(is_value(cell.strip('" \n')) for cell in cells[1:MAX_COLUMNS])

@@ -14,6 +14,7 @@ from core.errors import InputError
 from core.readers.context import Context, listing
 from core.readers.events import Events
 from core.readers.grid import Sheet
+from core.readers.headers import is_value
 from core.readers.roles import Roles, find_roles
 from core.readers.values import Column, clean, is_missing, numbers
 
@@ -71,6 +72,8 @@ def _gather(sheets: Sequence[Sheet], context: Context) -> tuple[pl.DataFrame, di
         joined = pl.concat(cells)
         sheet = replace(sheets[files[0]], cells=joined.drop("file"))
         roles = find_roles(sheet, context.options, len(sheets) > 1)
+        if sheet.names is None and context.options.header is None and len(files) > 1:
+            _refuse_unknown_header([sheets[k] for k in files], sheet.cells, roles)
         parts.append((replace(sheet, cells=joined), roles))
     if not parts:
         raise InputError(f"There are no rows of edges in {listing([s.name for s in sheets])}.")
@@ -91,6 +94,20 @@ def _gather(sheets: Sequence[Sheet], context: Context) -> tuple[pl.DataFrame, di
     titles = {role: "+".join(map(sheet.title, columns)) for role, columns in _listed(roles).items()}
     context.choices |= sheet.choices | titles | {"header": sheet.names is not None}
     return pl.concat(frames, how="diagonal"), titles
+
+
+def _refuse_unknown_header(sheets: list[Sheet], cells: pl.DataFrame, roles: Roles) -> None:
+    """Two words that open every file, and stand nowhere else, are hardly an edge."""
+    ends = [str(roles.source), str(roles.target)]
+    (first, *others) = {sheet.cells.select(ends).row(0) for sheet in sheets}
+    if others or any(is_value(cell or "0") for cell in first):
+        return
+    n_mentions = sum(int(cells[end].is_in(first).sum()) for end in ends)
+    if n_mentions == 2 * len(sheets) and len(cells) > len(sheets):
+        raise InputError(
+            f"Every file begins with {listing([*first])}, which may be a header or an edge. Set "
+            "header=true or header=false."
+        )
 
 
 def _listed(roles: Roles) -> dict[str, list[int]]:

@@ -1,5 +1,6 @@
 """Cells of text as a file lays them out, and the table that they hold."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -87,9 +88,8 @@ def find_table(grid: Grid, context: Context, header: bool | None, asked: Sequenc
     context.count("Title rows skipped", start)
     on_row = names is rows[start]
     body = rows[start + on_row :]
-    if names is not None and _has_row_names(names, body, usual):
-        context.note("The first column has no name, and was taken for R's row names.")
-        names = ["", *names]
+    if names is not None and body and len(names) == usual - 1:
+        names = _with_nameless_column(names, body, grid.separator, context)
     width = usual if names is None else len(names)
     cells = without_blank_rows(
         grid.cells[int((grid.cells["row"] < head[start][0] + on_row).sum()) :]
@@ -150,11 +150,18 @@ def _find_header(
     return start, rows[start] if header else None
 
 
-def _has_row_names(names: list[str], body: list[list[str]], width: int) -> bool:
-    """R's write.table numbers the rows, and gives that column no place in the header."""
-    numbers = {row[0] for row in body if row[0].isdigit() and len(row) == width}
-    is_short = len(names) == width - 1 and any(row[-1] for row in body)
-    return is_short and len(numbers) == len(body) and not any(":" in row[-1] for row in body)
+def _with_nameless_column(
+    names: list[str], body: list[list[str]], separator: str | None, context: Context
+) -> list[str]:
+    """A header one name short: a space has split the dates, or R has numbered the rows."""
+    clocks = [k for k, cell in enumerate(body[0]) if k and re.match(headers.CLOCK, cell)]
+    if separator == " " and len(clocks) == 1:
+        return [*names[: clocks[0]], "", *names[clocks[0] :]]
+    numbers = {row[0] for row in body if row[0].isdigit() and len(row) == len(names) + 1}
+    if len(numbers) == len(body) and any(row[-1] for row in body):
+        context.note("The first column has no name, and was taken for R's row names.")
+        return ["", *names]
+    return names
 
 
 def _refuse_long_rows(grid: Grid, cells: pl.DataFrame, width: int) -> None:

@@ -31,9 +31,9 @@ PERIODS = STARTS | {
     *("year", "yr", "quarter", "month", "week", "day", "hour", "period", "wave", "season"),
     *("round", "step", "timestep", "timepoint", "epoch", "slice", "created"),
 }
-WEIGHTS = {"weight", "weights", "count", "counts", "value", "values"}
-SHORT_WEIGHTS = {"w", "wt", "n", "freq", "frequency"}
+WEIGHTS = {"count", "counts", "value", "values", "w", "wt", "n", "freq", "frequency"}
 VALUE = re.compile(r"^[-+']*\.?\d[\d.,]*([eE][-+]?\d+)?$|^\d+[-/. ]\w+[-/. ]\d|\b\d{4}\b|\d:\d\d")
+CLOCK = r"\d\d?:\d\d[\d:.]*( ?[aApP][mM])?$"
 NODES = ["node", "id", "name", "label", "vertex", "index"]
 
 
@@ -79,15 +79,11 @@ def until_columns(names: Sequence[str], time: str) -> list[int]:
 
 
 def weight_columns(names: Sequence[str]) -> list[int]:
-    split = ["".join(words(name)) for name in names]
+    split = [[w for w in words(name) if w not in ("edge", "tie", "link")] or [""] for name in names]
     return _first_of(
-        [k for k, name in enumerate(split) if name.startswith("weight") and name in WEIGHTS],
-        [k for k, name in enumerate(split) if name in WEIGHTS | SHORT_WEIGHTS],
-        [
-            k
-            for k, name in enumerate(names)
-            if {*words(name)} - {"edge", "tie", "link"} == {"weight"}
-        ],
+        [k for k, parts in enumerate(split) if parts in (["weight"], ["weights"])],
+        [k for k, parts in enumerate(split) if len(parts) == 1 and parts[0] in WEIGHTS],
+        [k for k, parts in enumerate(split) if parts[0] == "weight"],
     )
 
 
@@ -109,7 +105,7 @@ def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a first row names the columns, judged by its words and by the rows below it."""
     body = [other for other in below if other != row]
     texts = [k for k, cell in enumerate(row) if cell.lower() not in MISSING]
-    over_values = [mostly_values([other[k] for other in body if k < len(other)]) for k in texts]
+    over_values = [_stands_out(row[k], [r[k] for r in body if k < len(r)]) for k in texts]
     if [row[k] for k in texts] == [str(k) for k in range(len(texts))]:  # as pandas writes it
         return sum(over_values) < len(texts) - 1 and bool(body) and not _recurs(row[:1], body, 2)
     if any(is_value(cell) for cell in row):
@@ -119,6 +115,12 @@ def is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         over_texts = {row[k] for k, over in zip(texts, over_values, strict=True) if not over}
         return bool(named) or not any(over_texts.intersection(other) for other in body)
     return bool(named) and not _recurs(row, body, len(row))
+
+
+def _stands_out(cell: str, below: Sequence[str]) -> bool:
+    """As a name does above numbers or dates, or above labels that all have a number."""
+    has_digits = [bool(re.search(r"\d", text)) for text in (cell, *below)]
+    return mostly_values(below) or (len(below) > 1 and has_digits == [False] + [True] * len(below))
 
 
 def _recurs(cells: Sequence[str], body: Sequence[Sequence[str]], width: int) -> bool:

@@ -16,8 +16,9 @@ from core.readers.values import clean
 
 SAMPLE_ROWS = 5000
 MAX_GUESSED = 20  # columns compared by their values; a wider table must name its endpoints
-CALENDAR = r"(1[5-9]|20)\d\d(\.0)?$|[1-9]\d{8,18}(\.\d+)?$|\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d$"
-CLOCK = r"\d\d?:\d\d[\d:.]*( ?[aApP][mM])?$"
+DATE = r"\d+[-/.]\w+[-/.]\d+"
+CALENDAR = DATE + r"|(1[5-9]|20)\d\d(\.0)?$|[1-9]\d{8,18}(\.\d+)?$|\d{4}-\d\d$"
+
 
 Pair = tuple[int, int]
 
@@ -204,18 +205,19 @@ class _Finder:
             candidates = [k for k in rest if self._look_like(k, CALENDAR)]
             if not candidates and not self.sheet.names:
                 candidates = self._unnamed_time(rest)
-        if len(candidates) == 1 and self._look_like(candidates[0], CLOCK):
-            candidates = [
-                k for k in self._candidates() if self._look_like(k, CALENDAR)
-            ] + candidates
-            days = [
-                k for k in self._candidates(*candidates) if headers.time_columns([self.names[k]])
-            ]
-            candidates = days + candidates
-        days = [k for k in candidates if not self._look_like(k, CLOCK)]
-        if len(candidates) == 2 and len(days) == 1 and self._look_like(days[0], CALENDAR):
-            self.taken += candidates
-            return days + [k for k in candidates if k not in days]
+        clocks = [k for k in candidates if self._look_like(k, headers.CLOCK)]
+        days = [k for k in candidates if k not in clocks]
+        if clocks and not days:  # a time of day is the whole time only if nothing gives the day
+            rest = self._candidates(*clocks)
+            days = [k for k in rest if headers.time_columns([self.names[k]])]
+            days = days or [k for k in rest if self._look_like(k, CALENDAR)]
+        if len(days) == 1 and self._look_like(days[0], DATE):
+            after = [k for k, name in enumerate(self.names) if k == days[0] + 1 and not name]
+            clocks = clocks or [k for k in after if self._look_like(k, headers.CLOCK)]
+            if len(clocks) == 1:
+                self.taken += days + clocks
+                return days + clocks
+        candidates = days + clocks
         return self._one("time", candidates, ", or join several as in time=year+month")
 
     def _unnamed_time(self, rest: list[int]) -> list[int]:

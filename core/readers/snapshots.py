@@ -14,7 +14,7 @@ from core.readers.context import Context
 from core.readers.events import Events
 from core.readers.options import CALENDAR_BIN, Limits, ReadOptions
 from core.readers.times import MANY_TIMES, Scale, read_like, read_times
-from core.readers.values import Column, is_missing
+from core.readers.values import MISSING, Column, is_missing
 
 Floats = NDArray[np.float64]
 
@@ -111,7 +111,8 @@ def _with_ends(time: Column, until: Column | None) -> Column:
     """Both columns as one, since one format holds for both."""
     if until is None:
         return time
-    ends = until.values.set(pl.Series(is_missing(until.values)), "")
+    endless = until.values.str.to_lowercase().is_in([*MISSING, "inf", "infinity"])
+    ends = until.values.set(endless, "")
     return Column(
         f"{time.name} or {until.name}",
         pl.concat([time.values, ends]),

@@ -12,7 +12,7 @@ from core.errors import InputError
 from core.readers import dates
 from core.readers.context import Context, listing
 from core.readers.options import CALENDAR_BIN
-from core.readers.values import Column, natural_key, numbers, positions
+from core.readers.values import Column, mostly_numbers, natural_key, numbers, positions
 
 MANY_TIMES = 400  # more distinct times than this are binned; a year of days is not
 UNIX_UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
@@ -43,18 +43,14 @@ def read_times(column: Column, times_are: str, context: Context) -> Scale:
         return _labels(column, column.values.unique(maintain_order=True))
     if options.date_format == "label":
         return _labels(column, label_order(column.values))
-    if options.date_format in (None, "excel"):
+    if options.date_format == "excel" or (not options.date_format and mostly_numbers(column)):
         at = numbers(column, options.decimal, context.choices.get("separator"))
-        is_text = ~np.isfinite(at) & (column.values != "").to_numpy()
-        may_be_numbers = np.isfinite(at).any() or not is_text.any()
-        few_texts = may_be_numbers and 2 * column.by_row(is_text).sum() <= len(column.codes)
-        if options.date_format or few_texts:
-            column.refuse(
-                is_text,
-                "is not a number, as most times are. Mend it, or set date_format=label to take "
-                "all times as labels.",
-            )
-            return _from_numbers(column, at, times_are, context)
+        column.refuse(
+            ~np.isfinite(at) & (column.values != "").to_numpy(),
+            "is not a number, as most times are. Mend it, or set date_format=label to take all "
+            "times as labels.",
+        )
+        return _from_numbers(column, at, times_are, context)
     if found := dates.read_dates(column, options.date_format, options.timezone):
         if "%y" in found[1]:
             context.note("Years of two digits were taken to lie from 1950 to 2049.")

@@ -60,7 +60,7 @@ def unpack(upload: Upload, context: Context, depth: int = 0) -> Iterator[tuple[s
             inner = _tar_members(content, context)
         elif kind == "zip":
             kind = _zip_kind(content, context)
-            inner = list(zip_members(content, context)) if kind == "zip" else []
+            inner = list(zip_members(content, context, _is_visible)) if kind == "zip" else []
     if not opener and kind not in ("zip", "tar"):
         yield kind, upload
     elif depth == MAX_DEPTH:
@@ -84,9 +84,11 @@ def inflate(open_stream: Callable[[], IO[bytes]], packed_size: int, context: Con
     return content
 
 
-def zip_members(content: bytes, context: Context) -> Iterator[Upload]:
+def zip_members(
+    content: bytes, context: Context, is_wanted: Callable[[str], bool] = bool
+) -> Iterator[Upload]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = [m for m in archive.infolist() if not m.is_dir() and _is_visible(m.filename)]
+        members = [m for m in archive.infolist() if not m.is_dir() and is_wanted(m.filename)]
         stated = sum(member.file_size for member in members)
         context.limits.check("max_unpacked_bytes", stated, "The unpacked size in bytes")
         for member in members:

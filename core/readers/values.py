@@ -37,12 +37,15 @@ class Column:
     def encode(
         cls, name: str, cells: pl.Series, place: Callable[[int], str], *, from_table: bool = True
     ) -> "Column":
+        tidy = clean if from_table else trim
+        sample = cells.gather_every(len(cells) // BLOCK + 1)
+        if len(cells) > BLOCK and sample.n_unique() > 0.95 * len(sample):  # as raw times are
+            return cls(name, tidy(cells), np.arange(len(cells), dtype=np.int32), place)
         categories = pl.Categories.random()
         coded = (cells.fill_null("") if cells.has_nulls() else cells).cast(
             pl.Categorical(categories)
         )
-        values = (clean if from_table else trim)(categories.to_series())
-        return cls(name, values, coded.to_physical().to_numpy(), place)
+        return cls(name, tidy(categories.to_series()), coded.to_physical().to_numpy(), place)
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str], place: str) -> "Column":
@@ -97,8 +100,7 @@ def numbers(column: Column, decimal: str | None, separator: str | None) -> NDArr
     # Where fields end in semicolons, 1.234 may well be over a thousand.
     if not plain.has_nulls() and decimal != "comma" and separator != ";":
         return plain.to_numpy()
-    text = column.values.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-")
-    point, comma = _with_marks(text, r"\.", ","), _with_marks(text, ",", r"\.")
+    point, comma = _both_ways(column.values)
     if decimal is None and point.null_count() == comma.null_count():
         column.refuse(
             (point != comma).fill_null(False),
@@ -108,6 +110,18 @@ def numbers(column: Column, decimal: str | None, separator: str | None) -> NDArr
     if decimal == "comma" or (decimal is None and comma.null_count() < point.null_count()):
         return comma.to_numpy()
     return point.to_numpy()
+
+
+def mostly_numbers(column: Column) -> bool:
+    sample = column.values[column.codes[:: len(column.codes) // 1000 + 1]]
+    point, comma = _both_ways(sample.filter(sample != ""))
+    return 2 * min(point.null_count(), comma.null_count()) <= len(point)
+
+
+def _both_ways(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """As numbers with a decimal point, and with a decimal comma."""
+    text = texts.str.normalize("NFKC").str.to_lowercase().str.replace_all("−", "-")
+    return _with_marks(text, r"\.", ","), _with_marks(text, ",", r"\.")
 
 
 def _with_marks(text: pl.Series, point: str, group: str) -> pl.Series:

@@ -117,6 +117,7 @@ def test_quoted_cells_may_hold_anything():
         ("V1,V2,V3\n1990,a,b\n1991,b,c\n", ("V2", "V3", "V1")),
         ("0,1,2\na,b,1990\nb,c,1991\n", ("0", "1", "2")),
         ("date,time,from,to\n2020-01-05,10:00,a,b\n", ("from", "to", "date+time")),
+        ("person,friend,wave\na,b,w1\nb,c,w2\n", ("person", "friend", "wave")),
         ("state1,state2,year,duration\nx,y,1990,3\n", ("state1", "state2", "year")),
     ],
 )
@@ -174,7 +175,7 @@ def test_options_settle_what_is_ambiguous():
 
 
 def test_hashtags_are_nodes():
-    assert read("#a,#b,1\n#b,c,2\n").network.nodes == ["#a", "#b", "c"]
+    assert read("#a,#b,1\n#b,c,2\n#a,5,2\n").network.nodes == ["#a", "#b", "5", "c"]
 
 
 def test_file_names_label_the_snapshots():
@@ -191,6 +192,12 @@ def test_a_third_column_without_a_name_is_not_guessed_in_files_per_snapshot():
     files = {"x.txt": "a b 3\nb c 4", "y.txt": "a c 5"}
     assert "weight=2" in refusal(files)
     assert edges(read(files, weight=2))["a", "c", "y"] == 5
+
+
+def test_a_first_row_that_all_files_share_may_be_a_header():
+    files = {"x.csv": "person,friend\na,b", "y.csv": "person,friend\nb,c"}
+    assert "header=true" in refusal(files)
+    assert read(files, header=True).network.nodes == ["a", "b", "c"]
 
 
 def test_files_must_agree_on_having_times():

@@ -131,6 +131,7 @@ def test_a_spell_is_in_every_snapshot_that_it_touches():
     }
     assert years == {("a", "b"): ["1990", "1991", "1992"], ("b", "c"): ["1992", "1993", "1994"]}
     assert edges(read(text, first=1991, last=1991)) == {("a", "b", "1991"): 1}
+    assert edges(read(text.replace("NA", "Inf"))) == edges(read(text))
     assert len(edges(read(text, until="none"))) == 3
     assert "Row 5" in refusal(text + "a,c,1995,1990\n")
 
@@ -138,6 +139,11 @@ def test_a_spell_is_in_every_snapshot_that_it_touches():
 def test_a_spell_has_one_date_format_at_both_ends():
     reading = read("i,j,t,until\na,b,01/02/2020,13/03/2020\n", bin="1mo")
     assert reading.network.times == ["2020-02-01", "2020-03-01"]
+
+
+@pytest.mark.parametrize("header", ["", "source target time\n", "source target date time\n"])
+def test_a_space_does_not_part_a_date_from_its_hour(header):
+    assert read(header + "a b 2020-01-31 10:00\n").network.times == ["2020-01-31T10:00:00"]
 
 
 def test_columns_join_into_one_time():
