@@ -1,4 +1,8 @@
-"""What the kernels share. Numba's cache does not notice an edit here: clear it after one."""
+"""What the kernels share.
+
+Numba's cache does not notice an edit to a helper in another file than its kernel: after one, delete
+the `__pycache__` folders of this package.
+"""
 
 from typing import Any
 

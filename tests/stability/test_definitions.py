@@ -6,7 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from core.stability.jit import stream
+from core.stability.leiden.search import optimise
+from core.stability.product import Product
 from core.stability.simulate import planted
+from core.stability.walk import temporal_walk
 from tests.stability import plain
 from tests.stability.plain import analyse, build, random_network
 
@@ -74,6 +78,19 @@ def test_the_optimum_is_that_of_exhaustive_search(seed, n, n_edges, directed, we
     together = (labels[:, :, None] == labels[:, None, :]).reshape(len(labels), -1)
     for k, t, b in plain.autocovariances(network, [1, 2, 4], **options):
         assert found[k, t] == pytest.approx((together @ b.ravel()).max(), abs=1e-7)
+
+
+@given(SEEDS, st.integers(2, 8), st.integers(1, 20), st.booleans())
+def test_the_optimiser_finds_that_optimum_on_sparse_rows_too(seed, n, n_edges, directed):
+    network = random_network(seed, n, 1, n_edges, directed)
+    walk, state = temporal_walk(network, True), stream(seed)
+    product = Product(walk, np.zeros(1, np.int32), True, 1, state, lambda: None).extend_to(1)
+    graph = product.autocovariance()
+    assert not graph.dense.size
+    labels = product.spread(optimise(graph, False, state, lambda: None))
+    [(_, _, b)] = plain.autocovariances(network, [1], weighted=True)
+    best = max(plain.score(b, labels) for labels in all_partitions(n))
+    assert plain.score(b, labels) == pytest.approx(best, abs=1e-7)
 
 
 @given(SEEDS, st.integers(2, 40), st.integers(1, 120), st.booleans())
