@@ -6,9 +6,12 @@ lost or repeated, and none of Celery's redelivery is needed.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from celery import Celery
+from celery.loaders.app import AppLoader
 from kombu import Connection
 from kombu.exceptions import KombuError
 
@@ -21,17 +24,23 @@ _SOCKET_SECONDS = 2  # a frozen Redis must not hold anyone for long
 _COMPILE_SECONDS = 1800  # Celery would kill a new process that is still compiling kernels
 
 
+class Loader(AppLoader):
+    def import_from_cwd(self, module: str, *_: object, **__: object) -> ModuleType:
+        """Celery would look in the working directory first, where anyone may have a worker.py."""
+        return import_module(module)
+
+
 def celery_app(settings: Settings) -> Celery:
     transport: dict[str, Any]
-    if file := sqlite_file(settings.broker):
+    url = settings.broker
+    if file := sqlite_file(url):
+        url = "localhost"
         transport = {
             "broker_transport": "worker.embedded:Transport",
             "broker_transport_options": {"file": str(file)},
         }
     else:
         transport = {
-            "broker_read_url": settings.broker,
-            "broker_write_url": settings.broker,
             "broker_transport_options": {
                 "socket_timeout": _SOCKET_SECONDS,
                 "socket_connect_timeout": _SOCKET_SECONDS,
@@ -39,9 +48,11 @@ def celery_app(settings: Settings) -> Celery:
             },
             "worker_disable_prefetch": True,  # or a busy worker holds what an idle one could take
         }
-    app = Celery("stane", include=["worker.tasks"], set_as_current=False, fixups=[])
+    app = Celery("stane", loader=Loader, include=["worker.tasks"], set_as_current=False, fixups=[])
     app.conf.update(
         **transport,
+        broker_read_url=url,  # unlike `broker_url`, these two win over a stray CELERY_BROKER_URL
+        broker_write_url=url,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         task_default_queue=_QUEUE,

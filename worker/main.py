@@ -6,12 +6,14 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from contextlib import suppress
 from typing import Any
 
 import psutil
 from billiard import semaphore_tracker
 from celery import signals
+from celery.exceptions import SecurityWarning
 
 from store import owned, queue
 from store.database import Database
@@ -30,7 +32,7 @@ def run(db: Database, *, until_stdin_closes: bool = False) -> None:
     settings = db.settings
     os.environ[tasks.WORKER_ID] = f"{socket.gethostname()}/{owned.new_id()}"
     os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)))
-    os.environ["C_FORCE_ROOT"] = "1"  # its warning is about pickles, and we accept none
+    warnings.simplefilter("ignore", SecurityWarning)  # for root, it advises an option we lack
     os.environ.setdefault("PYTHONWARNINGS", "ignore:semaphore_tracker")  # see `_shut_down`
 
     stop = threading.Event()

@@ -147,7 +147,7 @@ class Process(subprocess.Popen):
             assert self.poll() is None, f"the process exited:\n{self.output}"
             return re.search(pattern, self.output)
 
-        return until(found, 600, f"output {pattern!r}")  # it may have kernels to compile
+        return until(found, 2 * PATIENCE, f"output {pattern!r}")  # it may have kernels to compile
 
     def ready(self):
         self.await_output("worker ready")

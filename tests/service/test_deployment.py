@@ -110,7 +110,8 @@ def test_the_wheel_serves_from_any_folder_and_ctrl_c_ends_it_all(stack):
     os.killpg(server.pid, signal.SIGINT)
     assert server.wait() == 0
     assert [process for process in family if process.is_running()] == []
-    assert {json.loads(line)["level"] for line in server.output.splitlines()} <= {"info", "warning"}
+    lines = map(json.loads, server.output.splitlines())
+    assert [line["event"] for line in lines if line["level"] != "info"] == ["job handed back"]
 
 
 @on_sqlite
