@@ -2,7 +2,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
-CLIENT := $(if $(wildcard client/pyproject.toml),--editable ./client)
 
 .PHONY: run test lint format install pins
 
@@ -37,6 +36,6 @@ $(BIN)/python:
 	$(PIP) install --constraint requirements.txt --editable .
 	@touch $@
 
-.venv/.dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(PIP) install --constraint requirements.txt --editable '.[dev]' $(CLIENT)
+.venv/.dev: pyproject.toml client/pyproject.toml requirements.txt | $(BIN)/python
+	$(PIP) install --constraint requirements.txt --editable '.[dev]' --editable ./client
 	@touch $@ .venv/.installed

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import compile, health, keys, migrate, serve, simulate, worker
+from app.cli import compile, fit, health, keys, migrate, serve, simulate, worker
 
 cli = typer.Typer(
     help="Find out when a network changed, who changed, and which communities hold.",
@@ -14,6 +14,7 @@ cli = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+cli.command(**fit.UNPARSED)(fit.fit)
 cli.command()(serve.serve)
 cli.command()(simulate.simulate)
 cli.command()(worker.worker)
@@ -27,9 +28,15 @@ def main() -> None:
     # Our packages have common names, so no child process may import from the working directory.
     os.environ["PYTHONSAFEPATH"] = "1"
     try:
-        cli(prog_name="stane")
+        sys.exit(cli(prog_name="stane", standalone_mode=False))
+    except typer.TyperException as error:  # a wrong command line, or none
+        message = error.format_message()
+        is_help = message.startswith("Usage:")
+        print(message if is_help else f"Error: {message.rstrip('.')}. See --help.", file=sys.stderr)
+        sys.exit(error.exit_code)
     except Exception as error:
-        sys.exit(f"Error: {_one_line(error)}")
+        print("Error:", *_one_line(error).splitlines(), file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", 1))
 
 
 def _one_line(error: Exception) -> str:
@@ -46,6 +53,10 @@ def _one_line(error: Exception) -> str:
         return explain(error.errors())
     if isinstance(error, UnavailableError) and error.__cause__:
         return f"{error} {str(error.__cause__).splitlines()[0]}"
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this. Use a part of the data, or wider bins."
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
     if isinstance(error, InputError | ServiceError | OSError):
         return str(error)
     raise error
