@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 
 from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 
 from app import problems
 from app.access import Access
 from app.dependencies import refuse_unknown_query
 from app.metrics import Metrics, Observe
-from app.routes import health, jobs, networks, results, stability, stane
+from app.routes import examples, health, jobs, networks, page, report, results, stability, stane
 from app.sweep import Sweep
 from app.uploads import Uploads
 from app.watcher import Watcher
@@ -19,9 +20,10 @@ from core.result import ENGINE_VERSION
 from store.database import Database
 from worker.broker import Broker
 
-OPEN_ROUTERS = [health.router]  # outside /v1, where no key is needed
-ROUTERS = [networks.router, jobs.router]
-RESULT_ROUTERS = [results.router, stane.router, stability.router]  # below /v1/jobs/{job_id}
+OPEN_ROUTERS = [health.router, page.router]  # outside /v1, where no key is needed
+ROUTERS = [networks.router, jobs.router, examples.router]
+# below /v1/jobs/{job_id}
+RESULT_ROUTERS = [results.router, report.router, stane.router, stability.router]
 
 _DESCRIPTION = """\
 Find out when a network changed, who changed, and which communities hold at which time-scale.
@@ -33,12 +35,13 @@ Upload edges to `/v1/networks`, post a spec to `/v1/jobs`, and read the result b
 
 def create_app(db: Database, *, loopback: bool) -> FastAPI:
     """`loopback` says that only this machine can connect, so keys may be done without."""
-    app = FastAPI(
+    app = FastAPIOffline(  # serves the files of /docs itself
         title="STANE",
         version=ENGINE_VERSION,
         description=_DESCRIPTION,
         lifespan=_lifespan,
         redoc_url=None,
+        static_url="/docs/static",
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.db = db

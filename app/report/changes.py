@@ -16,7 +16,7 @@ from core.stane.result import ChangePoint, StaneResult
 
 MOST_CHANGES = 12
 _LISTED_NODES, _LISTED_PAIRS, _LISTED_PARTNERS = 12, 8, 3
-_CLOSE_UP_NODES = 30
+_CLOSE_UP_NODES = 22  # as many as can be named beside three maps in a row
 _MOST_ROWS = 200  # of the whole network's map; past it, a row stands for a run of like nodes
 
 
@@ -84,7 +84,7 @@ def _pairs(result: StaneResult, point: ChangePoint, way: str) -> list[Json]:
 def _close_up(names: Sequence[str], nodes: Labels, before: csr_array, after: csr_array) -> Json:
     old, new = (side[nodes][:, nodes].toarray() for side in (before, after))
     order = geometry.seriate(np.c_[old, new])
-    rows = [label(names[i], 22) for i in nodes[order]]
+    rows = [label(names[i], 18) for i in nodes[order]]
     return _maps(old[np.ix_(order, order)], new[np.ix_(order, order)], rows, named=True)
 
 
@@ -127,7 +127,7 @@ def _maps(old: Floats, new: Floats, rows: list[str], *, named: bool) -> Json:
         square = {"scaleanchor": "x", "constrain": "domain", "constraintoward": "top"}
         return figures.figure(
             [trace],
-            400 if named else 360,
+            380 if named else 370,
             xaxis=side | {"constrain": "domain", "tickangle": -90},
             yaxis=side | square | {"range": side["range"][::-1]},
             margin={"l": 4, "r": 4, "t": 44, "b": 4},

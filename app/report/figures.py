@@ -10,6 +10,7 @@ Three keys are ours, because what they give depends on the reader's screen:
 
 import base64
 import html
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -41,6 +42,11 @@ _MOST_RULES = 40  # more change points than this would hide the data behind thei
 
 def label(text: str, most: int = 60) -> str:
     return html.escape(short(text, most), quote=False)
+
+
+def time_label(time: str, gap: str = " ") -> str:
+    """A date and a time of day go apart, and lose seconds that are zero."""
+    return re.sub(r"^(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(:00\b)?", rf"\1{gap}\2", label(time, 32))
 
 
 def colour(index: int) -> str:
@@ -133,7 +139,7 @@ def timeline(
         showlegend=len(data) > 1,
     )
     labels = [
-        {"x": p.index - 0.5, "y": top, "text": label(p.time), "above": True} for p in strongest
+        {"x": p.index - 0.5, "y": top, "text": time_label(p.time), "above": True} for p in strongest
     ]
     return plot | {"labels": labels}
 

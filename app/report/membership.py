@@ -12,6 +12,7 @@ from core.stability.result import StabilityResult
 _MOST_ROWS, _MOST_COLUMNS = 300, 500  # about what a screen can tell apart
 _LABELS_PER_READ = 2**22
 _INACTIVE, _OTHER, _FIRST = 0, 1, 2  # the map's codes: then one for each coloured community
+_TELLING_EXCESS = 0.15  # of an attribute's share in a community over its share among all
 _SKETCH = 32  # numbers that stand for a node's history when the rows are put in order
 
 
@@ -99,7 +100,8 @@ def _community(inside: NDArray[np.bool_], names: list[str], traits: dict[str, li
     for name, values in traits.items():
         kinds, kind_of = np.unique(values, return_inverse=True)
         shares = np.bincount(kind_of, stays) / stays.sum() * (kinds != "")
-        if shares.any():
+        usual = np.mean(kind_of == shares.argmax())
+        if shares.max() >= usual + _TELLING_EXCESS:
             mostly.append(
                 f"{short(name, 20)} {short(kinds[shares.argmax()], 30)} ({shares.max():.0%})"
             )

@@ -1,16 +1,13 @@
 """Puts a report together: one HTML file that holds its own scripts, styles and data."""
 
-import base64
-import hashlib
 import json
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app.report import evaluation, figures, stability, stane, words
+from app.report.assets import script_hashes, scripts
 from app.report.sentences import HAPPENED, findings
 from core.network import Network
 from core.result import Result
@@ -56,22 +53,9 @@ def render(result: Result, network: Network, title: str) -> str:
         network=network,
         summary=result.summary,
         findings=findings(result),
-        times=[figures.label(time, 30) for time in result.summary.times],
+        times=[figures.time_label(time, "<br>") for time in result.summary.times],
         spec="{\n" + ",\n".join(fields) + "\n}",
-        scripts=_scripts(),
+        scripts=scripts(),
         policy=f"default-src 'none'; script-src {script_hashes()}; style-src 'unsafe-inline'; "
         "img-src data: blob:; base-uri 'none'; form-action 'none'",
     )
-
-
-@cache
-def script_hashes() -> str:
-    """For a Content-Security-Policy under which a report's own scripts run, and no others."""
-    digests = (hashlib.sha256(script.encode()).digest() for script in _scripts())
-    return " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
-
-
-@cache
-def _scripts() -> list[str]:
-    paths = [files("plotly") / "package_data/plotly.min.js", files("app.report") / "report.js"]
-    return [path.read_text(encoding="utf-8") for path in paths]

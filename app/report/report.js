@@ -33,8 +33,8 @@ const length = (text) => text.replace(/&\w+;/g, "&").length;
 /** Put an axis's names at its whole numbers, as many as fit. */
 function nameTicks(axis, pixels, upright) {
   const names = axis.names === "times" ? shared.times : axis.names;
-  const widest = names.reduce((most, name) => Math.max(most, length(name)), 1);
-  const room = upright ? 8.5 : widest * LETTER + 22;
+  const widest = names.reduce((most, name) => Math.max(most, ...name.split("<br>").map(length)), 1);
+  const room = upright ? 8.5 : widest * LETTER * 1.15 + 24;
   const least = (Math.abs(axis.range[1] - axis.range[0]) * room) / pixels;
   Object.assign(axis, {
     type: "linear",

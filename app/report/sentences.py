@@ -7,7 +7,7 @@ import numpy as np
 from app.report.words import counted, listed, number, periods, short, span, when
 from core.result import Result
 from core.stability.partitions import OPTIMAL, SUMMED
-from core.stability.result import StabilityResult
+from core.stability.result import StabilityResult, TimeScale
 from core.stane.evaluation_result import EvaluationResult
 from core.stane.result import ChangePoint, StaneResult
 
@@ -21,7 +21,7 @@ HAPPENED = {
     "collapse": "many nodes fall silent",
     "surge": "many nodes become active",
 }
-_NAMED_NODES = 5
+_NAMED_NODES, _NAMED_PERIODS = 5, 8
 _FAINT = 0.01  # a stability below this says that walkers have all but forgotten their community
 
 
@@ -40,14 +40,18 @@ def _stane(result: StaneResult) -> list[str]:
         return [f"No change point was found in {len(times):,} snapshots.", _steadiness(result)]
 
     spans = [span(times, period) for period in periods(summary)]
-    opening = f"The network goes through {len(spans):,} periods"
-    sentences = [f"{opening}: {listed(spans)}." if len(spans) <= 6 else f"{opening}."]
-    if any(point.recurring and point.kind == "regime" for point in summary.change_points):
-        sentences.append(f"It switches among {result.n_groups} patterns of ties, and some recur.")
     point = max(summary.change_points, key=lambda point: point.strength)
     which = "strongest change" if len(spans) > 2 else "change"
-    sentences.append(f"The {which} comes at {when(point.time)}, when {_event(result, point)}.")
-    return sentences + who_changed(result, point)
+    sentences = [
+        f"The network has {len(spans):,} periods; the {which} is at {when(point.time)}.",
+        f"At that point, {_event(result, point)}.",
+        *who_changed(result, point),
+    ]
+    if any(point.recurring and point.kind == "regime" for point in summary.change_points):
+        sentences.append(f"The periods share {result.n_groups} patterns of ties, which recur.")
+    elif 2 < len(spans) <= _NAMED_PERIODS:
+        sentences.append(f"The periods are {listed(spans, _NAMED_PERIODS)}.")
+    return sentences
 
 
 def _steadiness(result: StaneResult) -> str:
@@ -94,7 +98,7 @@ def _stability(result: StabilityResult) -> list[str]:
     summary = result.summary
     taus, best = summary.taus, summary.curves[OPTIMAL]
     k = taus.index(telling_tau(result))
-    sentences = [_time_scales(result)]
+    sentences = _time_scales(result)
     if len(taus) > 1:
         sentences.append(
             f"The best partitions' stability goes from {number(best[0])} over "
@@ -122,35 +126,49 @@ def _stability(result: StabilityResult) -> list[str]:
 def telling_tau(result: StabilityResult) -> int:
     """The time-scale to show first: where the widest lasting range starts, or else a short one."""
     summary = result.summary
-    if scales := [scale for scale in summary.time_scales if scale.stability >= _FAINT]:
-        return max(scales, key=lambda scale: scale.to_tau / scale.from_tau).from_tau
+    if scales := _lasting(result):
+        return scales[0].from_tau
     best = summary.curves[OPTIMAL]
     strong = [tau for tau, r in zip(summary.taus, best, strict=True) if r >= 0.75 * max(best)]
     return strong[-1] if strong else summary.taus[0]
 
 
-def _time_scales(result: StabilityResult) -> str:
+def _lasting(result: StabilityResult) -> list[TimeScale]:
+    """The ranges that do not touch a wider one, the widest first."""
+    kept: list[TimeScale] = []
+    for scale in sorted(result.summary.time_scales, key=lambda s: s.from_tau / s.to_tau):
+        apart = all(
+            scale.to_tau < other.from_tau or other.to_tau < scale.from_tau for other in kept
+        )
+        if apart and scale.stability >= _FAINT:
+            kept.append(scale)
+    return kept
+
+
+def _time_scales(result: StabilityResult) -> list[str]:
     summary = result.summary
     if max(summary.curves[OPTIMAL]) < _FAINT:
-        return "No communities hold at any of these time-scales."
+        return ["No communities hold at any of these time-scales."]
     scales = [
-        f"about {counted(scale.n_communities, 'community', 'communities')} over "
-        f"{scale.from_tau:,} to {scale.to_tau:,} snapshots"
-        for scale in summary.time_scales
-        if scale.stability >= _FAINT
+        f"{_communities(scale.n_communities)} over {scale.from_tau:,} to {scale.to_tau:,} snapshots"
+        for scale in _lasting(result)
     ]
     if scales:
-        return f"The same partition holds across time-scales: {listed(scales)}."
+        others = (
+            [f"At other time-scales it has about {listed(scales[1:], 4)}."] if scales[1:] else []
+        )
+        return [f"The network holds about {scales[0]}.", *others]
     counts = []
     for k in sorted({0, len(summary.taus) - 1}):
         found = result.arrays["n_communities"][k]
-        typical = np.median(found[found > 0]) if (found > 0).any() else 0
-        counts.append(
-            f"{counted(typical, 'community', 'communities')} over "
-            f"{counted(summary.taus[k], 'snapshot')}"
-        )
-    opening = "The best partition differs with the time-scale: there" if counts[1:] else "There"
-    return f"{opening} are typically {listed(counts)}."
+        typical = float(np.median(found[found > 0])) if (found > 0).any() else 0
+        counts.append(f"{_communities(typical)} over {counted(summary.taus[k], 'snapshot')}")
+    usual = f"The network typically has {listed(counts)}."
+    return ["The best partition differs at each time-scale.", usual] if counts[1:] else [usual]
+
+
+def _communities(count: float) -> str:
+    return counted(count, "community", "communities")
 
 
 @findings.register

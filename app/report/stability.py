@@ -97,9 +97,10 @@ def _counts(result: StabilityResult, tau: int) -> Json:
 def _map(result: StabilityResult, name: str, title: str) -> Json:
     summary = result.summary
     rows = figures.spaced(len(summary.taus), _MOST_MAP_ROWS)
+    values = np.where(result.arrays["n_communities"][:] > 0, result.arrays[name][:], np.nan)
     trace = {
         "type": "heatmap",
-        "z": figures.packed(result.arrays[name][:][rows], "f4"),
+        "z": figures.packed(values[rows], "f4"),
         "colorscale": [[0, "#e6eef6"], *figures.BLUES[1:]],
         "colorbar": figures.colour_bar(title),
         "hoverongaps": False,
