@@ -11,10 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from core.errors import InputError
+from core.readers import headers
 from core.readers.context import Context, listing
 from core.readers.events import Events
 from core.readers.grid import Sheet
-from core.readers.headers import is_value
 from core.readers.roles import Roles, find_roles
 from core.readers.values import Column, clean, is_missing, numbers
 
@@ -27,7 +27,7 @@ SETTINGS = {
 
 
 def read_edges(sheets: Sequence[Sheet], context: Context) -> Events:
-    sheets = [_melted(sheet, context) for sheet in sheets]
+    sheets = [_melted(sheet, len(sheets) > 1, context) for sheet in sheets]
     frame, titles = _gather(sheets, context)
     names = [sheet.name for sheet in sheets]
     context.choices |= {"n_files": len(sheets), "n_rows": len(frame)}
@@ -100,7 +100,7 @@ def _refuse_unknown_header(sheets: list[Sheet], cells: pl.DataFrame, roles: Role
     """Two words that open every file, and stand nowhere else, are hardly an edge."""
     ends = [str(roles.source), str(roles.target)]
     (first, *others) = {sheet.cells.select(ends).row(0) for sheet in sheets}
-    if others or any(is_value(cell or "0") for cell in first):
+    if others or any(headers.is_value(cell or "0") for cell in first):
         return
     n_mentions = sum(int(cells[end].is_in(first).sum()) for end in ends)
     if n_mentions == 2 * len(sheets) and len(cells) > len(sheets):
@@ -217,7 +217,7 @@ def _in_given_order(events: Events, index: Column) -> Events:
     return replace(events, time=time, times_are="ordered")
 
 
-def _melted(sheet: Sheet, context: Context) -> Sheet:
+def _melted(sheet: Sheet, several: bool, context: Context) -> Sheet:
     """An adjacency matrix as a list of its entries. Any other sheet stays as it is."""
     cells, n = sheet.cells, len(sheet.cells)
     if n < 2 or n not in (sheet.width, sheet.width - 1) or context.options.source:
@@ -231,7 +231,8 @@ def _melted(sheet: Sheet, context: Context) -> Sheet:
     if labelled:
         is_matrix = bool(sheet.names) and clean(cells["0"]).to_list() == names
     else:
-        is_matrix = n > 5 or not np.nan_to_num(weights[:: n + 1]).any()
+        is_matrix = n > 5 or (several and not np.nan_to_num(weights[:: n + 1]).any())
+        is_matrix &= not (headers.end_pairs(names, headers.ENDS) or headers.time_columns(names))
     if not is_matrix or (np.isnan(weights) & ~blank).any():
         return sheet
     context.note("Square tables were read as adjacency matrices.")

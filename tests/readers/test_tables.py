@@ -214,6 +214,12 @@ def test_matrices_are_not_mistaken_for_edge_lists():
     assert edges(read(bare)) == {("0", "1", "1"): 1, ("1", "2", "2"): 1}
 
 
+def test_square_edge_lists_are_not_mistaken_for_matrices():
+    rows = "0,1,1\n2,0,1\n1,2,0\n"
+    assert len(edges(read(rows, time=2))) == 3
+    assert len(edges(read(dict.fromkeys("ab", "source,target,time\n" + rows)))) == 3
+
+
 def test_workbooks():
     day = datetime.date(2020, 2, 1)
     one, two = ([["from", "to", "date"], ["007", name, day]] for name in ("NA", 12))
