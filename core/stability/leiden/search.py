@@ -44,7 +44,8 @@ def optimise(
     if len(graph.weight) + graph.dense.size // 10 <= _LARGE:
         patience = min(_MAX_PATIENCE, max(1, _TINY**2 // graph.n**2))
         return _search(graph, labels, patience, smooth and graph.n > _TINY, state)
-    for round_ in range(_ROUNDS + 1):
+    # Round 1 coarsens slowly, and on sparse rows its many levels all keep most entries.
+    for round_ in (0, 2, _ROUNDS) if smooth and not graph.dense.size else range(_ROUNDS + 1):
         check()
         if not improve_once(graph, labels, round_, state) and round_:
             break
