@@ -1,4 +1,4 @@
-"""`stane fit`. Its options come from the models, which are too slow to import for other commands."""
+"""`stane fit`. Its options come from the models, which other commands must not wait for."""
 
 from typing import Any
 

@@ -19,9 +19,9 @@ from core.methods import Spec
 from core.readers import ReadOptions
 
 DEFAULT_METHOD = "stane"
+_UNION: Any = get_args(Spec)[0]
 SPECS: dict[str, type[BaseModel]] = {
-    get_args(spec.model_fields["method"].annotation)[0]: spec
-    for spec in get_args(get_args(Spec)[0])
+    get_args(spec.model_fields["method"].annotation)[0]: spec for spec in _UNION.__args__
 }
 _FIELDS = {
     name: field

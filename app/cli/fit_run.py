@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import shutil
 import signal
 import sys
@@ -137,13 +138,13 @@ def _summarise(title: str, reading: Reading, result: Result) -> None:
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack the letters of a name
     network, read_as = reading.network, reading.read_as.model_dump()
     roles = ("source", "target", "time", "until", "weight", "bin")
-    choices = [f"{role}={read_as[role]}" for role in roles if read_as[role]]
-    choices.append("directed" if network.directed else "undirected")
+    choices = [f"--{role}={shlex.quote(read_as[role])}" for role in roles if read_as[role]]
+    choices.append("--directed" if network.directed else "--no-directed")
     size = (
         f"{title}: {network.n_nodes:,} nodes, {network.n_edges:,} edges, "
         f"{network.n_snapshots:,} snapshots from {network.times[0]} to {network.times[-1]}"
     )
-    _section(size, [f"Read as {', '.join(choices)}.", *map(with_flags, reading.notes)])
+    _section(size, [f"Read with {' '.join(choices)}", *map(with_flags, reading.notes)])
     print()
     _section(
         f"Found by {result.summary.model_dump(include={'method'})['method']}",

@@ -135,7 +135,7 @@ class Client:
 
 
 class Network:
-    """A network on the server. `read_as` has each choice made in reading, `notes` what was dropped."""
+    """A network on the server. `read_as` says how it was read, and `notes` what was dropped."""
 
     def __init__(self, connection: Connection, info: dict[str, Any]) -> None:
         self._connection, self.info = connection, info

@@ -18,7 +18,7 @@ def dense(tensor: Any, names: Names) -> File:
     if tensor.dtype.kind not in "biuf":
         raise InvalidInputError(f"An adjacency array must hold real numbers, not {tensor.dtype}.")
     if np.ma.isMaskedArray(tensor):
-        tensor = tensor.astype(float).filled(np.nan)
+        tensor = np.ma.filled(tensor.astype(float), np.nan)
     arrays: dict[str, Any] = {name: np.array(values) for name, values in names.items()}
     arrays["adjacency"] = _narrow(tensor)
     buffer = io.BytesIO()

@@ -154,7 +154,7 @@ def _mixed(kind: str) -> InvalidInputError:
 def _unknown(data: Any) -> InvalidInputError:
     kind = f"list of {type(data[0]).__name__}" if isinstance(data, list) else type(data).__name__
     return InvalidInputError(
-        f"A {kind} like this cannot be uploaded. Give paths, one table with a row for each edge and "
-        "a column of times, an array of shape (time, node, node), or a list with a NetworkX graph "
-        "or a matrix for each snapshot."
+        f"A {kind} like this cannot be uploaded. Give paths, one table with a row for each edge "
+        "and a column of times, an array of shape (time, node, node), or a list with a NetworkX "
+        "graph or a matrix for each snapshot."
     )
