@@ -14,15 +14,19 @@ _MOST_ATTRIBUTES = 20
 
 
 def categories(network: Network) -> dict[str, Sequence[str | None]]:
-    """The attributes whose commonest values cover most nodes, unlike an identifier's."""
-    found = {}
+    """The attributes whose commonest values cover most nodes, unlike an identifier's.
+
+    Those that tell the nodes apart best come first.
+    """
+    found, gini = {}, {}
     for name, values in list(network.attributes.items())[:_MOST_ATTRIBUTES]:
         counts = Counter(filter(None, values))
         covered = sum(count for _, count in counts.most_common(len(COLOURS)))
         is_quantity = len(counts) > len(COLOURS) and _numbers(values) is not None
         if 1 < len(counts) < counts.total() <= 3 * covered and not is_quantity:
             found[name] = values
-    return found
+            gini[name] = 1 - sum(count**2 for count in counts.values()) / counts.total() ** 2
+    return {name: found[name] for name in sorted(found, key=lambda name: -gini[name])}
 
 
 def colourings(network: Network, nodes: NDArray[np.intp]) -> dict[str, Json]:
@@ -33,7 +37,7 @@ def colourings(network: Network, nodes: NDArray[np.intp]) -> dict[str, Json]:
         levels = sorted(value for value, _ in commonest)
         places: dict[str | None, int] = {value: n for n, value in enumerate(levels)}
         found[name] = {
-            "levels": [label(value, 30) for value in levels],
+            "levels": [label(value, 32) for value in levels],
             "codes": [places.get(values[i], -1) for i in nodes],
             "rest": "other or none",
         }

@@ -59,10 +59,11 @@ def describe(result: StaneResult, network: Network, order: Labels) -> list[Json]
 def _node(names: Sequence[str], ranked: Floats, before: csr_array, after: csr_array) -> Json:
     i = int(ranked[0])
     old, new = before[[i]].toarray()[0], after[[i]].toarray()[0]
+    n_partners = np.diff(before.indptr) + np.diff(after.indptr)  # of equals, name the best known
 
     def partners(move: Floats) -> list[tuple[str, float, float]]:
         moved = np.flatnonzero(move > 0.005)
-        most = moved[np.argsort(-move[moved], kind="stable")[:_LISTED_PARTNERS]]
+        most = moved[np.lexsort((-n_partners[moved], -move[moved]))[:_LISTED_PARTNERS]]
         return [(short(names[j], 30), old[j], new[j]) for j in most]
 
     return {

@@ -13,7 +13,7 @@ from core.stane.result import StaneResult
 
 _MOST_GROUPS = 12
 _MOST_POINTS = 2000  # a plot of more is a blot, and slow as SVG
-_MOST_LABELS, _MOST_TRAILS = 14, 10
+_MOST_LABELS, _MOST_TRAILS = 14, 6
 
 
 def shown_groups(result: StaneResult) -> list[int]:
@@ -123,7 +123,7 @@ def _view(
         for i in list(dict.fromkeys(notable[: 2 * _MOST_LABELS].tolist()))[:_MOST_LABELS]
     ]
     members = [np.flatnonzero(clusters == c) for c in range(len(levels))]
-    busiest = [own[np.argsort(-degrees[own], kind="stable")[:4]] for own in members]
+    busiest = [own[np.argsort(-degrees[own], kind="stable")[:3]] for own in members]
     energy = np.sum(positions[n] ** 2, axis=0)
     return {
         "plot": plot,
@@ -142,7 +142,7 @@ def _trails(starts: Floats, ends: Floats) -> Json:
         "mode": "lines+markers",
         "x": rounded(x),
         "y": rounded(y),
-        "line": {"color": "#8d98a5", "width": 1},
+        "line": {"color": "#a3adb8", "width": 1},
         "marker": {"symbol": "circle-open", "size": [6, 0, 0] * len(ends)},
         "hoverinfo": "skip",
         "showlegend": False,
@@ -152,7 +152,7 @@ def _trails(starts: Floats, ends: Floats) -> Json:
 def _boxes(degrees: list[Floats]) -> Json:
     parts = ("lowerfence", "q1", "median", "q3", "upperfence")
     data = [
-        {"type": "box", "x": [f"Cluster {c + 1}"], "marker": {"color": figures.colour(c)}}
+        {"type": "box", "x": [f"Cluster {c + 1}"], "marker": {"color": "#566270"}}
         | {
             part: [value]
             for part, value in zip(parts, np.quantile(own, np.linspace(0, 1, 5)), strict=True)

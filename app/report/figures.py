@@ -24,8 +24,8 @@ from core.stane.result import ChangePoint
 Json = dict[str, Any]
 
 COLOURS = [
-    *("#3b75af", "#e8923a", "#3f9f7f", "#c9505a", "#8a6bb8", "#c2a92e"),
-    *("#56b4d8", "#d97fb4", "#8c6248", "#8fbf54", "#27496d", "#f0b9a0"),
+    *("#3b75af", "#e8923a", "#3f9f7f", "#c9505a", "#8a6bb8", "#56b4d8"),
+    *("#8c6248", "#d97fb4", "#c2a92e", "#8fbf54", "#27496d", "#f0b9a0"),
 ]
 INK, GREY = "#1c2733", "#b4bcc6"
 BLUES = [[0, "#f7f9fb"], [0.3, "#9fc2e0"], [0.65, "#3b75af"], [1, "#14304f"]]
@@ -125,7 +125,7 @@ def timeline(
                 "text": [label(point.time) for point in own],
                 "customdata": [point.strength for point in own],
                 "marker": {"symbol": symbol, "color": INK, "size": 9 if len(points) < 60 else 5},
-                "hovertemplate": f"%{{text}}<br>{kind}, strength %{{customdata:,.3r}}<extra></extra>",
+                "hovertemplate": f"%{{text}}<br>{kind}: %{{customdata:,.3r}}<extra></extra>",
             }
         )
     strongest = sorted(points, key=lambda point: -point.strength)[:_MOST_RULES]

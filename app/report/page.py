@@ -25,7 +25,6 @@ _templates = Environment(
     loader=PackageLoader("app.report"),
     autoescape=True,
     undefined=StrictUndefined,
-    trim_blocks=True,
     lstrip_blocks=True,
 )
 _templates.policies["json.dumps_kwargs"] = {

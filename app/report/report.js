@@ -34,7 +34,7 @@ const length = (text) => text.replace(/&\w+;/g, "&").length;
 function nameTicks(axis, pixels, upright) {
   const names = axis.names === "times" ? shared.times : axis.names;
   const widest = names.reduce((most, name) => Math.max(most, ...name.split("<br>").map(length)), 1);
-  const room = upright ? 8.5 : widest * LETTER * 1.15 + 24;
+  const room = upright ? 8.5 : widest * LETTER * 1.15 + (widest > 2 ? 24 : 8);
   const least = (Math.abs(axis.range[1] - axis.range[0]) * room) / pixels;
   Object.assign(axis, {
     type: "linear",
@@ -57,14 +57,16 @@ function placeLabels(labels, layout, width, height) {
     if (left < 0 || left > width || bottom < 0 || bottom > height) return [];
     const half = (length(text) * LETTER) / 2 + 3;
     const inwards = Math.min(Math.max(left, half), width - half) - left;
-    const sides = [[inwards, 14], [half + 4, 0], [-half - 4, 0], [inwards, -14]];
-    for (const [xshift, yshift] of above ? sides.slice(0, 1) : sides) {
+    const sides = [[inwards, 20], [half + 12, 0], [-half - 12, 0], [inwards, -20]];
+    for (const [xshift, yshift] of above ? [[inwards, 14]] : sides) {
       const [a, b] = [left + xshift, bottom + yshift];
       const hits = ([c, d, other]) => Math.abs(a - c) < half + other && Math.abs(b - d) < 15;
       if (a < half - 1 || a > width - half + 1 || taken.some(hits)) continue;
       taken.push([a, b, half]);
-      const font = { size: 11, color: "#1c2733", shadow: "0 0 2px #fff, 0 0 3px #fff" };
-      return [{ x, y, text, xshift, yshift, font, showarrow: false }];
+      const leader = { ax: xshift, ay: -yshift, arrowhead: 0, arrowwidth: 0.8, standoff: 2 };
+      const place = above ? { xshift, yshift, showarrow: false } : leader;
+      const font = { size: 11, color: "#1c2733" };
+      return [{ x, y, text, font, bgcolor: "#ffffffb0", borderpad: 0, ...place }];
     }
     return [];
   });
@@ -72,6 +74,7 @@ function placeLabels(labels, layout, width, height) {
 
 /** The traces of an embedding, in the colours that the reader chose. */
 function nodeTraces({ x, y, degrees, clusters }) {
+  const details = degrees.map((degree, i) => [degree, clusters.codes[i] + 1]);
   const colouring = shared.colourings[document.getElementById("colouring").value] ?? clusters;
   const sought = document.getElementById("sought").value.trim().toLowerCase();
   const escaped = sought.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -83,10 +86,11 @@ function nodeTraces({ x, y, degrees, clusters }) {
       x: pick(x),
       y: pick(y),
       text: pick(shared.nodes),
-      customdata: pick(degrees),
+      customdata: pick(details),
       showlegend: Boolean(name),
       marker: { size: x.length > 600 ? 5 : 8, opacity: 0.82, ...marker },
-      hovertemplate: "<b>%{text}</b><br>%{customdata} ties per snapshot<extra></extra>",
+      hovertemplate:
+        "<b>%{text}</b><br>%{customdata[0]} ties per snapshot<br>cluster %{customdata[1]}<extra></extra>",
     };
   };
   const { numbers, levels, codes, rest, title } = colouring;
@@ -174,7 +178,11 @@ for (const link of all("nav a")) {
   });
 }
 
+// Plots keep their size in pixels, so a printed page keeps its width and is scaled to the paper.
+const keepWidth = () => document.body.style.setProperty("--drawn-width", `${document.body.offsetWidth}px`);
+
 new ResizeObserver(() => {
+  if (!matchMedia("print").matches) keepWidth();
   if (parent !== window) parent.postMessage({ reportHeight: document.body.offsetHeight }, "*");
   setTimeout(refresh);
 }).observe(document.body);

@@ -150,13 +150,12 @@ def _time_scales(result: StabilityResult) -> list[str]:
     if max(summary.curves[OPTIMAL]) < _FAINT:
         return ["No communities hold at any of these time-scales."]
     scales = [
-        f"{_communities(scale.n_communities)} over {scale.from_tau:,} to {scale.to_tau:,} snapshots"
+        f"{_communities(scale.n_communities)} at time-scales of {scale.from_tau:,} to "
+        f"{scale.to_tau:,} snapshots"
         for scale in _lasting(result)
     ]
     if scales:
-        others = (
-            [f"At other time-scales it has about {listed(scales[1:], 4)}."] if scales[1:] else []
-        )
+        others = [f"It also holds about {listed(scales[1:], 4)}."] if scales[1:] else []
         return [f"The network holds about {scales[0]}.", *others]
     counts = []
     for k in sorted({0, len(summary.taus) - 1}):

@@ -88,7 +88,7 @@ def _over_time(
 
 def _path(tried: list[Candidate], title: str) -> Json:
     def trace(name: str, chosen: bool, marker: Json) -> Json:
-        own = [(n + 1, each) for n, each in enumerate(tried) if each.chosen == chosen]
+        own = [(n, each) for n, each in enumerate(tried) if each.chosen == chosen]
         errors = [each.standard_error or 0 for _, each in own]
         return {
             "name": name,
@@ -105,9 +105,9 @@ def _path(tried: list[Candidate], title: str) -> Json:
         trace("Tried", False, {"color": figures.colour(0), "size": 7}),
         trace("Chosen", True, {"color": figures.colour(1), "size": 14, "symbol": "star"}),
     ]
-    ticks = {"tick0": 0, "dtick": 1 if len(tried) < 12 else 5, "showgrid": False}
-    xaxis = figures.axis("Models, in the order tried", **ticks)
-    return figures.figure(data, 320, xaxis=xaxis, yaxis=figures.axis(title))
+    names = [f"{each.shared_rank}<br>{each.dynamic_rank}<br>{each.n_groups}" for each in tried]
+    xaxis = figures.named_axis(names, len(names), title={"text": "Models, in the order tried"})
+    return figures.figure(data, 350, xaxis=xaxis, yaxis=figures.axis(title))
 
 
 def _setting(candidate: Candidate) -> str:

@@ -31,8 +31,8 @@ def get_page_file(name: str) -> Response:
         raise HTTPException(404)
     # A report's frame inherits this policy, so it must admit the report's scripts and styles.
     policy = (
-        f"default-src 'self'; script-src 'self' {script_hashes()}; style-src 'self' 'unsafe-inline'; "
-        "img-src 'self' data: blob:; base-uri 'none'; form-action 'none'"
+        f"default-src 'self'; script-src 'self' {script_hashes()}; img-src 'self' data: blob:; "
+        "style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'"
     )
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-cache"}
     return Response(_FILES[name].read_bytes(), headers=headers, media_type=media_type)

@@ -65,15 +65,20 @@ function field(name, schema, { given, found, attributes = [] }) {
     control,
     h("datalist", { id: `${id}-list` }, suggestions.map((value) => h("option", { value }))),
     h("small", { id: `${id}-help` }, prose(schema.description), how));
-  return { element, read };
+  const [blank, key] = control.options ? [control.options[0], "text"] : [control, "placeholder"];
+  const plain = blank[key];
+  return { element, read, showDefault: (known) => hint && (blank[key] = known ? plain : "as in the preset") };
 }
 
 /** `context` may have the values `given` before, those `found` in a file, and node `attributes`. */
 export function fields(properties, context = {}) {
   const parts = properties.map(([name, schema]) => [name, field(name, schema, context)]);
   const values = () => parts.map(([name, part]) => [name, part.read()]);
+  // A preset changes defaults in ways that the schema does not tell.
+  const onchange = ({ target }) =>
+    target.name === "preset" && parts.forEach(([, part]) => part.showDefault?.(!target.value));
   return {
-    element: h("div", { class: "fields" }, parts.map(([, part]) => part.element)),
+    element: h("div", { class: "fields", onchange }, parts.map(([, part]) => part.element)),
     read: () => Object.fromEntries(values().filter(([, value]) => value !== undefined)),
   };
 }

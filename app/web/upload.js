@@ -4,6 +4,8 @@ import { call, every, read, schemas } from "./api.js";
 import { activity, h, titled } from "./dom.js";
 import { fields } from "./forms.js";
 
+const NODE_TABLE = /(^|[._ -])nodes\.[a-z.]+$/i; // dropped with the edges, it holds attributes
+
 /** The files and options of each network that this tab uploaded, to read it again. */
 export const uploads = new Map();
 
@@ -31,7 +33,9 @@ export async function uploadView(signal) {
   const send = () =>
     status.run(`Reading ${files.length > 1 ? `${files.length} files` : files[0].name}…`, async () => {
       try {
-        location.hash = await upload(files, form.read(), signal);
+        const nodes = files.length > 1 && files.find((file) => NODE_TABLE.test(file.name));
+        const edges = files.filter((file) => file !== nodes);
+        location.hash = await upload(edges, { ...(nodes && { nodes }), ...form.read() }, signal);
       } catch (error) {
         options.open = true;
         again.hidden = false;

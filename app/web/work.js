@@ -19,7 +19,7 @@ async function list(path, headings, cells) {
       more.hidden = !page.next;
     });
   const more = h("p", { hidden: !page.next }, h("button", { onclick }, "Show more"));
-  return h("div", {}, shown, status.element, more);
+  return h("div", { class: "list" }, shown, status.element, more);
 }
 
 function deleteButton(path, what, status, afterwards) {
