@@ -1,5 +1,7 @@
 """`stane fit`. Its options come from the models, which other commands must not wait for."""
 
+import io
+import sys
 from typing import Any
 
 from typer import Context
@@ -15,6 +17,8 @@ def fit(context: Context) -> None:
     """Analyse files here, with no server."""
     from app.cli.fit_options import parse
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack the letters of a name
     request = parse(context.args)
 
     from app.cli.fit_run import run

@@ -19,14 +19,10 @@ from core.methods import Spec
 from core.readers import ReadOptions
 
 DEFAULT_METHOD = "stane"
-_UNION: Any = get_args(Spec)[0]
-SPECS: dict[str, type[BaseModel]] = {
-    get_args(spec.model_fields["method"].annotation)[0]: spec for spec in _UNION.__args__
-}
-_FIELDS = {
-    name: field
-    for model in (ReadOptions, *SPECS.values())
-    for name, field in model.model_fields.items()
+_MODELS: tuple[type[BaseModel], ...] = get_args(get_args(Spec)[0])
+SPECS = {get_args(spec.model_fields["method"].annotation)[0]: spec for spec in _MODELS}
+_FIELDS = ReadOptions.model_fields | {
+    name: field for spec in _MODELS for name, field in spec.model_fields.items()
 }
 _TRUTH = {"true": "--", "false": "--no-"}
 _EPILOG = """\

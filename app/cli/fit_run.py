@@ -1,6 +1,5 @@
 """The work of `stane fit`: read, analyse, write, and say what was found."""
 
-import io
 import json
 import shlex
 import shutil
@@ -134,8 +133,6 @@ def _write(folder: Path, title: str, reading: Reading, result: Result, progress:
 
 
 def _summarise(title: str, reading: Reading, result: Result) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal may lack the letters of a name
     network, read_as = reading.network, reading.read_as.model_dump()
     roles = ("source", "target", "time", "until", "weight", "bin")
     choices = [f"--{role}={shlex.quote(read_as[role])}" for role in roles if read_as[role]]

@@ -4,13 +4,14 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from stane_client.errors import InvalidInputError
-from stane_client.values import is_a, label
+from stane_client.values import cells, is_a, label
 
 # What we know of the CSV that we write, so that the server has nothing to guess.
 OUR_CSV = {"header": True, "separator": "comma", "encoding": "utf-8", "decimal": "point"}
@@ -28,7 +29,11 @@ def is_path(value: object) -> bool:
 
 
 def is_frame(value: object) -> bool:
-    return is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame", "LazyFrame")
+    return (
+        is_a(value, "pandas", "DataFrame")
+        or is_a(value, "polars", "DataFrame", "LazyFrame")
+        or is_a(value, "pyarrow", "Table")
+    )
 
 
 def from_paths(given: Iterable[str | PathLike[str]]) -> list[File]:
@@ -51,42 +56,52 @@ def from_stream(stream: Any, stem: str) -> File:
     return File(name, content.encode() if isinstance(content, str) else content)
 
 
-def from_frame(frame: Any, stem: str) -> File:
-    """As Parquet, which keeps types and is quick, unless pandas lacks the means to write it."""
+def from_frame(frame: Any, stem: str, time: Any) -> File:
+    """As Parquet, which keeps types and is quick, unless pandas lacks the means to write it.
+
+    If the column `time` holds ordered categories, the snapshots take their order.
+    """
     buffer = io.BytesIO()
     if is_a(frame, "pandas", "DataFrame"):
-        frame = _flat(frame)
+        frame = _flat(frame, time)
         if not find_spec("pyarrow"):
-            text = frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
-            return File(f"{stem}.csv", text.encode(), OUR_CSV)
+            return from_columns({name: column.to_list() for name, column in frame.items()}, stem)
         frame.to_parquet(buffer, index=False)
+    elif is_a(frame, "pyarrow", "Table"):
+        import_module("pyarrow.parquet").write_table(frame, buffer)
     else:
-        frame.lazy().collect().write_parquet(buffer, compression="lz4", statistics=False)
+        frame = frame.lazy().collect()
+        if is_a(frame.schema.get(time), "polars", "Enum"):
+            frame = frame.with_columns(snapshot_index=frame[time].to_physical())
+        frame.write_parquet(buffer, compression="lz4", statistics=False)
     return File(f"{stem}.parquet", buffer.getvalue())
 
 
-def _flat(frame: Any) -> Any:
+def _flat(frame: Any, time: Any) -> Any:
     """A named index as columns, and text for all that Parquet would refuse or store as a code."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(levels) if levels else frame).rename(columns=str)
     if frame.columns.has_duplicates or frame.columns.nlevels > 1:
         raise InvalidInputError("Each column of the frame needs one name of its own.")
+    if getattr(frame.dtypes.get(str(time)), "ordered", False):
+        frame["snapshot_index"] = frame[str(time)].cat.codes
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biufM" and not is_a(dtype, "pandas", "StringDtype"):
-            frame[name] = frame[name].astype("string")
+            frame[name] = list(map(str, cells(frame[name].to_list())))
     return frame
 
 
-def from_rows(header: Sequence[str], rows: Iterable[Iterable[Any]], stem: str) -> File:
+def from_columns(columns: Mapping[Any, Sequence[Any]], stem: str) -> File:
     """Text is quoted, so that a name that begins with # is not taken for a comment."""
+    if len(set(map(len, columns.values()))) > 1:
+        raise InvalidInputError("The columns must all be of one length.")
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
+    writer.writerow(map(label, columns))
+    writer.writerows(zip(*map(cells, columns.values()), strict=True))
     return File(f"{stem}.csv", text.getvalue().encode(), OUR_CSV)
 
 
-def from_records(records: Sequence[Mapping[Any, Any]], stem: str) -> File:
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    rows = (map(record.get, keys) for record in records)
-    return from_rows([label(key) for key in keys], rows, stem)
+def columns_of(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    keys = dict.fromkeys(key for record in records for key in record)
+    return {key: [record.get(key) for record in records] for key in keys}

@@ -1,6 +1,7 @@
 """NetworkX graphs as a table of edges and a table of nodes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
 
@@ -17,26 +18,27 @@ def snapshot_edges(graphs: Sequence[Any], times: Sequence[str], weight: str | No
         weight in attributes for graph in graphs for *_, attributes in graph.edges(data=True)
     ):
         raise InvalidInputError(f"No edge has the attribute {weight!r}, which `weight` names.")
-    anyone = next(iter(names.values()))
-
-    def rows() -> Iterator[tuple[Any, ...]]:
-        for index, (graph, time) in enumerate(zip(graphs, times, strict=True)):
-            yield anyone, anyone, time, 0, index  # says that the snapshot exists, even if empty
-            for i, j, value in graph.edges(data=weight or "weight", default=1):
-                yield names[i], names[j], time, value, index
-
-    return files.from_rows(
-        ["source", "target", "time", "weight", "snapshot_index"], rows(), "graphs"
-    )
+    anyone = next(iter(names))
+    columns: dict[str, list[Any]] = defaultdict(list)
+    for index, (graph, time) in enumerate(zip(graphs, times, strict=True)):
+        # A self-loop of weight 0 says that the snapshot exists, even if it is empty.
+        edges = [(anyone, anyone, 0), *graph.edges(data=weight or "weight", default=1)]
+        columns["source"] += [names[edge[0]] for edge in edges]
+        columns["target"] += [names[edge[1]] for edge in edges]
+        columns["time"] += [time] * len(edges)
+        columns["weight"] += [edge[2] for edge in edges]
+        columns["snapshot_index"] += [index] * len(edges)
+    return files.from_columns(columns, "graphs")
 
 
 def timed_edges(graph: Any) -> File:
     """One graph whose edges carry their times: each attribute becomes a column."""
     names = node_names([graph])
-    edges = list(graph.edges(data=True))
-    keys = list(dict.fromkeys(key for *_, attributes in edges for key in attributes))
-    rows = ((names[i], names[j], *map(attributes.get, keys)) for i, j, attributes in edges)
-    return files.from_rows(["source", "target", *map(label, keys)], rows, "graph")
+    records = [
+        attributes | {"source": names[i], "target": names[j]}
+        for i, j, attributes in graph.edges(data=True)
+    ]
+    return files.from_columns({"source": [], "target": []} | files.columns_of(records), "graph")
 
 
 def node_table(graphs: Sequence[Any]) -> File:
@@ -46,7 +48,7 @@ def node_table(graphs: Sequence[Any]) -> File:
         for node, attributes in graph.nodes(data=True):
             found.setdefault(node, {}).update(attributes)
     records = [{"node": label(node)} | _plain(attributes) for node, attributes in found.items()]
-    return files.from_records(records, "nodes")
+    return files.from_columns(files.columns_of(records), "nodes")
 
 
 def is_directed(graphs: Sequence[Any]) -> bool:

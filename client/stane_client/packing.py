@@ -25,7 +25,7 @@ def pack(
     node_names: Iterable[Any] | None,
     times: Iterable[Any] | None,
 ) -> Package:
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and any(_is_graph(v) or _is_matrix(v) for v in data.values()):
         data, times = list(data.values()), list(data) if times is None else times
     data = _settled(data)
     given = {"nodes": node_names, "times": times}
@@ -49,21 +49,25 @@ def pack(
         return Package([matrices.dense(data, names)], options)
     if names:
         raise InvalidInputError(
-            "`node_names`, `times` and a dict by time are for matrices and graphs. For a table, "
-            "name the column of times with `time`."
+            "`node_names` and `times` are for matrices and graphs. For a table, name the column of "
+            "times with `time`."
         )
     if _is_graph(data):
         directed = {"directed": data.is_directed()}
         edges = graphs.timed_edges(data)
         return Package([edges], {**edges.options, **directed, **options}, graphs.node_table([data]))
-    packed = _files(data, "edges")
+    if _is_matrix(data) and data.shape[0] == data.shape[1]:
+        raise InvalidInputError(
+            "A square matrix is only one snapshot. Give a list, with one for each snapshot."
+        )
+    packed = _files(data, "edges", options.get("time", "time"))
     return Package(packed, {**packed[0].options, **options})
 
 
 def pack_table(table: Any, stem: str) -> File:
     """The table of `nodes`, or of `unobserved` pairs."""
     if stem == "nodes" and isinstance(table, list) and all(isinstance(n, str) for n in table):
-        return files.from_rows(["node"], ([node] for node in table), stem)
+        return files.from_columns({"node": table}, stem)
     packed = _files(_settled(table), stem)
     if len(packed) > 1:
         raise InvalidInputError(f"`{stem}` must be one table.")
@@ -73,7 +77,7 @@ def pack_table(table: Any, stem: str) -> File:
 def _settled(data: Any) -> Any:
     """Any kind of array as NumPy's, and any other collection as a list that is not empty."""
     whole = is_path(data) or is_frame(data) or _is_graph(data) or _is_sparse(data)
-    if whole or isinstance(data, bytes) or hasattr(data, "read"):
+    if whole or isinstance(data, bytes | Mapping) or hasattr(data, "read"):
         return data
     if hasattr(data, "__array__"):
         import numpy as np
@@ -88,29 +92,40 @@ def _settled(data: Any) -> Any:
     return items
 
 
-def _files(data: Any, stem: str) -> list[File]:
+def _files(data: Any, stem: str, time: Any = None) -> list[File]:
     if is_path(data):
         return files.from_paths([data])
+    if isinstance(data, list) and all(map(is_path, data)):
+        return files.from_paths(data)
     if isinstance(data, bytes):
         return [File(stem, data)]
     if is_frame(data):
-        return [files.from_frame(data, stem)]
+        return [files.from_frame(data, stem, time)]
     if hasattr(data, "read"):
         return [files.from_stream(data, stem)]
+    return [files.from_columns(_columns(data), stem)]
+
+
+def _columns(data: Any) -> Mapping[Any, Sequence[Any]]:
+    if isinstance(data, Mapping) and all(_depth(column) == 1 for column in data.values()):
+        return {name: as_list(column) for name, column in data.items()}
+    if is_a(data, "numpy", "ndarray") and data.dtype.names:
+        return {name: as_list(data[name]) for name in data.dtype.names}
     if is_a(data, "numpy", "ndarray") and data.ndim == 2:
-        header = _edge_header({data.shape[1]})
-        columns = [labels(as_list(column)) for column in data.T]
-        return [files.from_rows(header, zip(*columns, strict=True), stem)]
-    if isinstance(data, list):
-        if all(map(is_path, data)):
-            return files.from_paths(data)
-        if all(isinstance(row, Mapping) for row in data):
-            return [files.from_records(data, stem)]
-        if all(isinstance(row, tuple | list) for row in data):
-            header = getattr(data[0], "_fields", None) or _edge_header(set(map(len, data)))
-            if not isinstance(data[0][0], list):  # or these are matrices, as nested lists
-                return [files.from_rows(header, data, stem)]
+        return dict(zip(_edge_header({data.shape[1]}), map(as_list, data.T), strict=True))
+    if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
+        return files.columns_of(data)
+    if isinstance(data, list) and _depth(data) == 2 and all(hasattr(r, "__len__") for r in data):
+        header = getattr(data[0], "_fields", None) or _edge_header(set(map(len, data)))
+        return {name: [row[k] for row in data] for k, name in enumerate(header)}
     raise _unknown(data)
+
+
+def _depth(value: Any) -> int:
+    """How many axes a list or an array has, going by its first items."""
+    if isinstance(value, list) and value:
+        return 1 + _depth(value[0])
+    return 1 if isinstance(value, tuple | range) else len(getattr(value, "shape", ()))
 
 
 def _edge_header(widths: set[int]) -> Sequence[str]:

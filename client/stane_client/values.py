@@ -32,6 +32,22 @@ def labels(values: Sequence[Any]) -> list[str]:
     return list(map(known.__getitem__, values))
 
 
+def cells(values: Sequence[Any]) -> Sequence[Any]:
+    """A column for a table, in which 7.0 is 7, and None, NaN, NaT and NA are blank."""
+    if set(map(type, values)) <= {str, int}:
+        return values
+    return list(map(_cell, values))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    text = str(value)
+    if text in ("None", "nan", "NaT", "<NA>"):
+        return ""
+    return text.removesuffix(".0") if isinstance(value, Real) else text
+
+
 def as_list(values: Any) -> list[Any]:
     if is_a(values, "numpy", "ndarray") and values.dtype.kind == "M":
         values = values.astype("M8[us]")  # nanoseconds would become plain numbers

@@ -206,6 +206,7 @@ def test_a_stopped_fit_leaves_nothing(number):
 )
 def test_help_imports_nothing_slow(arguments, unwanted):
     command = [sys.executable, "-X", "importtime", STANE, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    plain_terminal = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(command, env=plain_terminal, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported and not imported & unwanted

@@ -28,7 +28,7 @@ def test_from_graphs_to_the_planted_change(client):
         for b in [blocs] * 4 + [moved] * 4
     ]
     found = client.upload(tensor, times=range(2000, 2008)).fit(
-        "sparse_stane", shared_rank=2, dynamic_rank=2
+        "sparse_stane", shared_rank=2, dynamic_rank=2, n_groups=2
     )
     assert found.change_points()["time"].to_list() == ["2004"]
     assert set(found.changed_nodes(2004, limit=6)["node"]) == set("012345")

@@ -70,6 +70,9 @@ KINDS = {
         [namedtuple("Row", "year weight src dst")(t, w, i, j) for i, j, t, w in ROWS],
         {},
     ),
+    "pyarrow": lambda: (pl.from_pandas(frame()).to_arrow(), {}),
+    "columns": lambda: (frame().to_dict("list"), {}),
+    "structured array": lambda: (frame().to_records(index=False), {}),
     "dicts": lambda: (frame().to_dict("records"), {}),
     "array of rows": lambda: (frame().to_numpy(), {}),
     "tensor": lambda: (tensor(), LABELLED),
@@ -118,6 +121,31 @@ def test_paths_and_folders(client, tmp_path):
     assert client.upload(tmp_path / "all.csv").name == "all.csv"
     for data in (str(tmp_path / "all.csv"), tmp_path / "by year", tmp_path.glob("*/edges.csv")):
         assert edges(client.upload(data)) == EXPECTED
+
+
+FORMS_OF_ROWS = [
+    list,
+    lambda rows: np.array(rows, object),
+    lambda rows: [dict(zip(COLUMNS, row, strict=False)) for row in rows],
+    lambda rows: pd.DataFrame(rows, columns=COLUMNS[:3], dtype=object),
+]
+
+
+@pytest.mark.parametrize("form", FORMS_OF_ROWS)
+def test_a_gap_is_no_node_and_a_whole_float_is_its_integer(client, form):
+    gaps = [(1, gap, 0) for gap in (None, np.nan, np.float32("nan"), pd.NA, pd.NaT)]
+    data = form([(1, 2.0, 0), (np.float32(2), "nan", 1.0), *gaps])
+    with pytest.raises(InvalidInputError, match="Rows that lack a value: 5"):
+        client.upload(data)
+    assert client.upload(data, incomplete="drop").nodes()["node"].to_list() == ["1", "2", "nan"]
+
+
+def test_ordered_categories_order_the_snapshots(client):
+    order = ["low", "mid", "high"]
+    rows = {"source": [1, 2, 3], "target": [2, 3, 1], "time": order[::-1]}
+    in_pandas = pd.DataFrame(rows).astype({"time": pd.CategoricalDtype(order, ordered=True)})
+    assert client.upload(in_pandas.rename(columns={"time": "dose"}), time="dose").times == order
+    assert client.upload(pl.DataFrame(rows).cast({"time": pl.Enum(order)})).times == order
 
 
 def test_the_users_frame_is_left_as_it_was(client):
@@ -182,7 +210,9 @@ def test_making_a_tensor_smaller_changes_no_weight(client, weights):
         ([], {}, "nothing to upload"),
         (7, {}, "cannot be uploaded"),
         ([frame(), frame()], {}, "a column of times"),
-        (np.eye(6), {}, "one for each snapshot"),
+        (np.eye(3), {}, "one for each snapshot"),
+        (np.ones((2, 3, 3)).tolist(), {}, "cannot be uploaded"),
+        ([(1, 2, 3), (1, 2)], {}, "Rows must all be"),
         ([np.eye(3), np.eye(4)], {}, "Matrix 1 has the shape"),
         ([nx.path_graph(3), np.eye(3)], {}, "mixes graphs"),
         ([nx.path_graph(3), nx.DiGraph([(1, 2)])], {}, "Some graphs are directed"),
