@@ -70,11 +70,11 @@ def main(folder: Path) -> None:
 
 def picture(folder: Path) -> None:
     """Two parts of the report on `stane simulate planted`, side by side."""
-    width, height = 1040, 1120
+    width, height = 1040, 1310
     html = render(*run(example("planted"), method="sparse_stane"), "planted.csv")
     with launch() as browser, watched_page(browser, width=width) as page:
         open_report(page, html, folder / "report.html")
-        maps = page.get_by_text("The ties before and after").bounding_box()["y"] - 24
+        maps = page.get_by_text("Before", exact=True).first.bounding_box()["y"] - 70
         clips = [{"x": 0, "y": top, "width": width, "height": height} for top in (12, maps)]
         shots = [base64.b64encode(page.screenshot(clip=c, full_page=True)).decode() for c in clips]
         sheet = page.context.new_page()

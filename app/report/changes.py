@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from html import unescape
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from app.report import figures, geometry, ties
@@ -40,7 +42,10 @@ def describe(result: StaneResult, network: Network, order: Labels) -> list[Json]
         if point.n_changed and network.n_nodes > _CLOSE_UP_NODES:
             close_up = _close_up(network.nodes, ranking[:, 0].astype(int), before, after)
             maps = {f"The {_CLOSE_UP_NODES} most changed nodes": close_up} | maps
-        listed = ranking[:_LISTED_NODES] if point.n_changed else []
+        # A node that was unobserved on one side has not gained or lost its ties.
+        first, last = network.presence.T
+        stayed = (first < point.index) & (point.index <= last)
+        listed = ranking[: _LISTED_NODES if point.n_changed else 0]
         views.append(
             {
                 "point": point,
@@ -48,7 +53,9 @@ def describe(result: StaneResult, network: Network, order: Labels) -> list[Json]
                 "before": span(summary.times, runs[n]),
                 "after": span(summary.times, runs[n + 1]),
                 "sentences": who_changed(result, point),
-                "nodes": [_node(network.nodes, row, before, after) for row in listed if row[1] > 0],
+                "nodes": [
+                    _node(network.nodes, row, before, after, stayed) for row in listed if row[1] > 0
+                ],
                 "pairs": {way: _pairs(result, point, way) for way in ("gained", "lost")},
                 "maps": maps,
             }
@@ -56,13 +63,19 @@ def describe(result: StaneResult, network: Network, order: Labels) -> list[Json]
     return views
 
 
-def _node(names: Sequence[str], ranked: Floats, before: csr_array, after: csr_array) -> Json:
+def _node(
+    names: Sequence[str],
+    ranked: Floats,
+    before: csr_array,
+    after: csr_array,
+    stayed: NDArray[np.bool_],
+) -> Json:
     i = int(ranked[0])
     old, new = before[[i]].toarray()[0], after[[i]].toarray()[0]
     n_partners = np.diff(before.indptr) + np.diff(after.indptr)  # of equals, name the best known
 
     def partners(move: Floats) -> list[tuple[str, float, float]]:
-        moved = np.flatnonzero(move > 0.005)
+        moved = np.flatnonzero(stayed & (move > 0.005))
         most = moved[np.lexsort((-n_partners[moved], -move[moved]))[:_LISTED_PARTNERS]]
         return [(short(names[j], 30), old[j], new[j]) for j in most]
 
@@ -106,15 +119,20 @@ def _whole(names: Sequence[str], order: Labels, before: csr_array, after: csr_ar
 def _maps(old: Floats, new: Floats, rows: list[str], *, named: bool) -> Json:
     """Cells are bytes: whole percents where that shows enough, or else steps up to the peak."""
     filled = np.r_[old[old > 0], new[new > 0]]
-    peak = float(np.quantile(filled, 0.98)) if len(filled) else 1.0
+    peak = float(np.quantile(filled, 0.95)) if len(filled) else 1.0
     step = 0.01 if peak > 0.2 else peak / 100
     most = 100 if peak > 0.6 else peak / step
     value = "%{z}%" if step == 0.01 else ""
     side = figures.named_axis(rows, len(rows), showticklabels=named, tickfont={"size": 9})
+    side |= {"automargin": False, "constrain": "domain"}  # automatic margins fight a square
+    room = 10 + 5.3 * max(len(unescape(row)) for row in rows) if named else 4
 
     def heatmap(cells: Floats, low: float, scale: list[list[object]]) -> Json:
         ticks = np.linspace(low, most, 3).round()
-        texts = [f"{100 * step * tick:.3g}%" for tick in ticks]
+        texts = [
+            f"{100 * step * tick:z.2g}%" if abs(step * tick) < 0.1 else f"{step * tick:.0%}"
+            for tick in ticks
+        ]
         bar = {"orientation": "h", "y": 1, "len": 0.7, "tickvals": ticks, "ticktext": texts}
         trace = {
             "type": "heatmap",
@@ -125,13 +143,13 @@ def _maps(old: Floats, new: Floats, rows: list[str], *, named: bool) -> Json:
             "colorbar": figures.colour_bar("", tickfont={"size": 10}, **bar),
             "hovertemplate": f"%{{y}}<br>%{{x}}<br>{value}<extra></extra>",
         }
-        square = {"scaleanchor": "x", "constrain": "domain", "constraintoward": "top"}
+        square = {"scaleanchor": "x", "constraintoward": "top"}
         return figures.figure(
             [trace],
-            380 if named else 370,
-            xaxis=side | {"constrain": "domain", "tickangle": -90},
+            385,
+            xaxis=side | {"tickangle": -90},
             yaxis=side | square | {"range": side["range"][::-1]},
-            margin={"l": 4, "r": 4, "t": 44, "b": 4},
+            margin={"l": room, "r": 4, "t": 50, "b": room},
         )
 
     plots = {

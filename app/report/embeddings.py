@@ -155,7 +155,9 @@ def _boxes(degrees: list[Floats]) -> Json:
         {"type": "box", "x": [f"Cluster {c + 1}"], "marker": {"color": "#566270"}}
         | {
             part: [value]
-            for part, value in zip(parts, np.quantile(own, np.linspace(0, 1, 5)), strict=True)
+            for part, value in zip(
+                parts, np.quantile(own, [0.05, 0.25, 0.5, 0.75, 0.95]), strict=True
+            )
         }
         for c, own in enumerate(degrees)
     ]

@@ -22,6 +22,7 @@ from core.stability.result import ChangePoint as Shock
 from core.stane.result import ChangePoint
 
 Json = dict[str, Any]
+Points = Sequence[ChangePoint | Shock]
 
 COLOURS = [
     *("#3b75af", "#e8923a", "#3f9f7f", "#c9505a", "#8a6bb8", "#56b4d8"),
@@ -37,7 +38,7 @@ LOST_TO_GAINED = [
     [1, "#1d4f85"],
 ]
 _SYMBOLS = ["triangle-down", "diamond", "circle", "square", "x"]
-_MOST_RULES = 40  # more change points than this would hide the data behind their lines
+_MOST_RULES = 24  # more change points than this would hide the data behind their lines
 
 
 def label(text: str, most: int = 60) -> str:
@@ -97,7 +98,7 @@ def colour_bar(title: str, **more: Any) -> Json:
 def timeline(
     edges: Sequence[int],
     bars: Mapping[str, tuple[str, NDArray[np.intp]]],
-    points: Sequence[ChangePoint] | Sequence[Shock],
+    points: Points,
 ) -> Json:
     """Edge counts, as a (colour, snapshots) for each name in `bars`, under the change points."""
     counts, top = np.array(edges), 1.08 * max(*edges, 1)
@@ -128,7 +129,6 @@ def timeline(
                 "hovertemplate": f"%{{text}}<br>{kind}: %{{customdata:,.3r}}<extra></extra>",
             }
         )
-    strongest = sorted(points, key=lambda point: -point.strength)[:_MOST_RULES]
     plot = figure(
         data,
         320,
@@ -139,15 +139,20 @@ def timeline(
         showlegend=len(data) > 1,
     )
     labels = [
-        {"x": p.index - 0.5, "y": top, "text": time_label(p.time), "above": True} for p in strongest
+        {"x": p.index - 0.5, "y": top, "text": time_label(p.time), "above": True}
+        for p in _strongest(points)
     ]
     return plot | {"labels": labels}
 
 
-def rules(points: Sequence[ChangePoint] | Sequence[Shock], height: float = 1) -> list[Json]:
+def rules(points: Points, height: float = 1) -> list[Json]:
     """A vertical line before each of the strongest change points."""
     style = {"type": "line", "yref": "paper", "line": {"color": INK, "width": 1, "dash": "dot"}}
     return [
         style | {"x0": point.index - 0.5, "x1": point.index - 0.5, "y0": 0, "y1": height}
-        for point in sorted(points, key=lambda point: -point.strength)[:_MOST_RULES]
+        for point in _strongest(points)
     ]
+
+
+def _strongest(points: Points) -> Points:
+    return sorted(points, key=lambda point: -point.strength)[:_MOST_RULES]

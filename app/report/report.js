@@ -36,6 +36,8 @@ function nameTicks(axis, pixels, upright) {
   const widest = names.reduce((most, name) => Math.max(most, ...name.split("<br>").map(length)), 1);
   const room = upright ? 8.5 : widest * LETTER * 1.15 + (widest > 2 ? 24 : 8);
   const least = (Math.abs(axis.range[1] - axis.range[0]) * room) / pixels;
+  const step = least * (upright && least > 1.5 ? 1.6 : 1); // a crowd of names needs air
+  const decade = 10 ** Math.max(0, Math.floor(Math.log10(step)));
   Object.assign(axis, {
     type: "linear",
     labelalias: { ...names },
@@ -43,7 +45,7 @@ function nameTicks(axis, pixels, upright) {
     hoverformat: "d",
     tickangle: axis.tickangle ?? 0,
     tick0: 0,
-    dtick: names.length < 3 ? 1 : Math.max(1, Math.ceil(least * (upright && least > 1.5 ? 1.6 : 1))),
+    dtick: names.length < 3 ? 1 : decade * [1, 2, 3, 4, 5, 6, 10].find((n) => n * decade >= step),
   });
 }
 
@@ -110,7 +112,7 @@ function nodeTraces({ x, y, degrees, clusters }) {
       ];
   const matches = (i) => sought && shared.nodes[i].toLowerCase().includes(escaped);
   const ring = { symbol: "circle-open", size: 16, color: "#1c2733", opacity: 1, line: { width: 2 } };
-  return [...traces, trace("", matches, ring)].filter((each) => each.x.length);
+  return [...traces, { ...trace("", matches, ring), meta: "sought" }].filter((each) => each.x.length);
 }
 
 async function draw(plot) {
@@ -120,11 +122,11 @@ async function draw(plot) {
   const [width, height] = [plot.clientWidth - 84, layout.height - (labels ? 80 : 50)];
   const traces = nodes ? [...data, ...nodeTraces(nodes)] : data;
   const { xaxis, yaxis } = layout;
-  const square = yaxis?.scaleanchor && Math.min(width - 20, height - 70);
+  const square = yaxis?.scaleanchor && Math.min(plot.clientWidth - 4, layout.height - 50) - layout.margin.l;
   if (xaxis?.names) nameTicks(xaxis, square || width, xaxis.tickangle === -90);
   if (yaxis?.names) nameTicks(yaxis, square || height, true);
   if (labels) {
-    const ringed = traces.find((trace) => nodes && trace.marker?.size === 16);
+    const ringed = traces.find((trace) => trace.meta === "sought");
     const found = ringed?.x.slice(0, 20).map((x, i) => ({ x, y: ringed.y[i], text: ringed.text[i] }));
     const others = labels.filter(({ text }) => !found?.some((each) => each.text === text));
     layout.annotations = placeLabels([...(found ?? []), ...others], layout, width, height);

@@ -23,6 +23,7 @@ HAPPENED = {
 }
 _NAMED_NODES, _NAMED_PERIODS = 5, 8
 _FAINT = 0.01  # a stability below this says that walkers have all but forgotten their community
+_CLEAR = 0.05  # and above this, communities stand out in a plot
 
 
 @singledispatch
@@ -101,19 +102,15 @@ def _stability(result: StabilityResult) -> list[str]:
     sentences = _time_scales(result)
     if len(taus) > 1:
         sentences.append(
-            f"The best partitions' stability goes from {number(best[0])} over "
-            f"{counted(taus[0], 'snapshot')} to {number(best[-1])} over {taus[-1]:,}."
+            f"The best partitions' stability goes from {best[0]:z.2f} over "
+            f"{counted(taus[0], 'snapshot')} to {best[-1]:z.2f} over {taus[-1]:,}."
         )
     if best[k] >= _FAINT:
-        names = {SUMMED: "the communities of the summed network"}
-        names |= {name: f"“{short(name)}”" for name in summary.spec.partitions}
-        shares = [
-            f"{max(summary.curves[name][k] / best[k], 0):.0%} for {words}"
-            for name, words in names.items()
-        ]
+        shares = {name: max(r[k] / best[k], 0) for name, r in summary.curves.items()}
+        own = [f"“{short(name)}” {shares[name]:.0%}" for name in summary.spec.partitions]
         sentences.append(
-            f"Over {counted(taus[k], 'snapshot')}, the share of the best stability is "
-            f"{listed(shares)}."
+            f"Over {counted(taus[k], 'snapshot')}, the communities of the summed network reach "
+            f"{shares[SUMMED]:.0%} of the best stability{', and ' if own else ''}{listed(own)}."
         )
     if not summary.change_points:
         return [*sentences, "No sudden change was found."]
@@ -124,13 +121,13 @@ def _stability(result: StabilityResult) -> list[str]:
 
 
 def telling_tau(result: StabilityResult) -> int:
-    """The time-scale to show first: where the widest lasting range starts, or else a short one."""
+    """The tau to show first: where the widest lasting range starts, or the last clear one."""
     summary = result.summary
     if scales := _lasting(result):
         return scales[0].from_tau
     best = summary.curves[OPTIMAL]
-    strong = [tau for tau, r in zip(summary.taus, best, strict=True) if r >= 0.75 * max(best)]
-    return strong[-1] if strong else summary.taus[0]
+    clear = [tau for tau, r in zip(summary.taus, best, strict=True) if r >= _CLEAR]
+    return max(clear, default=summary.taus[0])
 
 
 def _lasting(result: StabilityResult) -> list[TimeScale]:
@@ -158,12 +155,12 @@ def _time_scales(result: StabilityResult) -> list[str]:
         others = [f"It also holds about {listed(scales[1:], 4)}."] if scales[1:] else []
         return [f"The network holds about {scales[0]}.", *others]
     counts = []
-    for k in sorted({0, len(summary.taus) - 1}):
+    for k in sorted({0, result.tau_index(telling_tau(result))}):
         found = result.arrays["n_communities"][k]
         typical = float(np.median(found[found > 0])) if (found > 0).any() else 0
         counts.append(f"{_communities(typical)} over {counted(summary.taus[k], 'snapshot')}")
     usual = f"The network typically has {listed(counts)}."
-    return ["The best partition differs at each time-scale.", usual] if counts[1:] else [usual]
+    return [usual, "No one partition lasts across time-scales."] if counts[1:] else [usual]
 
 
 def _communities(count: float) -> str:

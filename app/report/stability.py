@@ -41,7 +41,7 @@ def describe(result: StabilityResult, network: Network) -> Json:
 
 
 def _curves(summary: StabilitySummary) -> Json:
-    data = []
+    data: list[Json] = []
     for n, name in enumerate(summary.curve_names):
         paint = figures.INK if name == OPTIMAL else figures.colour(n - 1)
         trace = {

@@ -42,6 +42,7 @@ def describe(result: StaneResult, network: Network) -> Json:
         "over_time": plots if len(edges) > 1 else {},
         "changes": changes.describe(result, network, geometry.seriate(features)),
         "embeddings": embeddings.describe(result, network, model, groups, space),
+        "has_gaps": len(network.unobserved) or (network.presence != [0, len(edges) - 1]).any(),
         "n_groups": model.n_groups,
         "n_groups_shown": len(groups),
         "paths": {

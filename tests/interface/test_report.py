@@ -100,6 +100,14 @@ def test_the_maps_and_the_table_show_the_observed_ties():
     assert new - old == (after - before)[i].max() == (after - before)[i, int(partner[1:])]
 
 
+def test_a_node_that_is_no_longer_observed_is_nobodys_lost_tie():
+    result, whole = run(two_camps(), method="stane", **RANKS)
+    presence = [[0, 7]] * 6 + [[0, 3]] * 18
+    network = Network.build(whole.nodes, whole.times, whole.edges, presence=presence)
+    for node in changes.describe(result, network, np.arange(24))[0]["nodes"]:
+        assert {name for name, _, _ in node["lost"]} <= set(whole.nodes[:6])
+
+
 def test_the_membership_map_keeps_camps_together_and_describes_them():
     camps = {"camp": ["even", "odd"] * 12}
     result, network = run(replace(two_camps(switchers=0), attributes=camps), method="stability")
