@@ -1,5 +1,7 @@
 """`stane fit`. Its options come from the models, which other commands must not wait for."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -19,6 +21,7 @@ def fit(context: Context) -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack the letters of a name
+    atexit.register(gc.freeze)  # collecting numba's objects at exit takes a quarter of a small fit
     request = parse(context.args)
 
     from app.cli.fit_run import run

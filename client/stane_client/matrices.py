@@ -49,7 +49,7 @@ def sparse(matrices: Sequence[Any], names: Names) -> File:
     for t, matrix in enumerate(matrices):
         cells[t] = scipy.sparse.csc_matrix(matrix, dtype=float, copy=True)
         cells[t].sum_duplicates()
-    texts = {name: np.array(values, dtype=object) for name, values in names.items()}
+    texts = {name: np.array(values) for name, values in names.items()}
     buffer = io.BytesIO()
     scipy.io.savemat(buffer, {"adjacency": cells, **texts})
     return File("adjacency.mat", buffer.getvalue())

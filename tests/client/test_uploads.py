@@ -17,7 +17,7 @@ from stane_client import InvalidInputError, TooLargeError, files
 
 pytestmark = pytest.mark.xdist_group("client")
 
-NAMES = ["007", "#tag", "=1+1", "NA", "Zoë 李", 'a,"b"', "<script>x</script>"]
+NAMES = ["007", "#tag", "=1+1", "NA", "Zoë 李 😀", 'a,"b"', "<script>x</script>"]
 ROWS = [(NAMES[k], NAMES[(k + t) % 7], 1990 + t, k + t / 2) for t in (1, 2, 3) for k in range(7)]
 COLUMNS = ["source", "target", "time", "weight"]
 YEARS = [1991, 1992, 1993]
