@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 import psutil
+from httpx import URL
 
 from benchmarks.common import Targets
 from benchmarks.service_common import deployment
@@ -70,8 +71,8 @@ def seconds_to_free_the_worker(api: Client) -> float:
     return max(times)
 
 
-def page_costs(api: Client, n_nodes: int) -> dict[str, float]:
-    """The median time for a page from the middle of each table that has enough rows."""
+def page_urls(api: Client, n_nodes: int) -> dict[str, str]:
+    """A page from the middle of each table that has enough rows."""
     network = api.upload(random_edges(n_nodes, 6, 6))
     fit = api.run(network, FIT)
     sweep = api.run(network, {"method": "stability", "taus": [1]})
@@ -80,12 +81,24 @@ def page_costs(api: Client, n_nodes: int) -> dict[str, float]:
     rows |= {f"/v1/networks/{network}/{route}": n_nodes for route in ("nodes", "edges")}
     for job in (fit, sweep):
         rows |= {f"{job}/tables/{t['name']}": t["n_rows"] for t in api.every(f"{job}/tables")}
-    costs = {}
-    for path, n_rows in rows.items():
-        if n_rows >= 2 * PAGE_ROWS:
-            url = f"{path}{'&' if '?' in path else '?'}limit={PAGE_ROWS}&offset={n_rows // 2}"
-            costs[path.split("/", 4)[4]] = np.median(milliseconds(partial(api.read, url), 30))
-    return costs
+    return {
+        path.split("/", 4)[4]: str(
+            URL(path).copy_merge_params({"limit": PAGE_ROWS, "offset": n // 2})
+        )
+        for path, n in rows.items()
+        if n >= 2 * PAGE_ROWS
+    }
+
+
+def compare_pages(api: Client, targets: Targets) -> None:
+    """The two sizes take turns, so that anything else on the machine slows both alike."""
+    small, large = page_urls(api, 300), page_urls(api, 30_000)
+    for route in sorted(small.keys() & large.keys()):
+        reads = [partial(api.read, urls[route]) for urls in (small, large)]
+        turns = [[milliseconds(read, 1)[0] for read in reads] for _ in range(30)]
+        on_small, on_large = np.median(turns, axis=0)
+        name = f"a page of {route} ({on_large:.1f} ms), 30,000 nodes over 300"
+        targets.at_most(name, on_large / on_small, 1.5)
 
 
 def main() -> None:
@@ -98,10 +111,7 @@ def main() -> None:
         targets.at_most("ms added to a small job on Redis", added_to_a_small_job(stack), 100)
         targets.at_most("p99 ms of a status read", status_reads_while_fitting(stack), 100)
         targets.at_most("seconds to free a worker", seconds_to_free_the_worker(stack.client()), 2)
-        small, large = (page_costs(stack.client(), n_nodes) for n_nodes in (300, 30_000))
-        for route in small.keys() & large.keys():
-            name = f"a page of {route} ({large[route]:.1f} ms), 30,000 nodes over 300"
-            targets.at_most(name, large[route] / small[route], 1.5)
+        compare_pages(stack.client(), targets)
     targets.finish()
 
 

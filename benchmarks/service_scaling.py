@@ -8,7 +8,7 @@ from tests.service.samples import EVALUATION, random_edges
 
 JOBS = {
     "evaluation": ((800, 20, 20), EVALUATION | {"repeats": 10}),
-    "stability sweep": ((1000, 64, 8), {"method": "stability", "taus": [1, 2, 4, 8, 16]}),
+    "stability sweep": ((1500, 96, 8), {"method": "stability", "taus": [1, 2, 4, 8, 16]}),
 }
 
 
