@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 from app.report import render
@@ -17,6 +18,8 @@ from core.network import Network
 from core.result import Result
 from tests.interface.browser import launch, open_report, watched_page
 from tests.interface.samples import made_up, run
+from tests.service.samples import random_edges
+from tests.service.stack import Stack
 
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
 
@@ -41,6 +44,23 @@ def measure(name: str, result: Result, network: Network, folder: Path) -> tuple[
     return making, drawing, len(html), peak
 
 
+def over_http(folder: Path) -> None:
+    """The first request loads the network and the result from the database; the next is cached."""
+    with Stack(folder) as stack:
+        stack.serve().ready()
+        api = stack.client()
+        for name, sizes in (
+            ("start-up", (30, 6, 8)),
+            ("usual", (200, 20, 25)),
+            ("large", (20_000, 20, 10)),
+        ):
+            job = api.run(api.upload(random_edges(*sizes)), {"method": "stability", "taus": [1]})
+            fetch = partial(api.get, f"{job}/report")
+            first, again = best_time(fetch, repeats=1), best_time(fetch)
+            fetch().raise_for_status()
+            print(f"GET /report, {name}, {sizes[0]:,} nodes: {first:.2f} s, then {again:.3f} s")
+
+
 def main(folder: Path) -> None:
     def stane(*sizes: int) -> tuple[float, ...]:
         name = "STANE, {:,} nodes, {:,} snapshots, {:,} edges".format(*sizes)
@@ -58,6 +78,7 @@ def main(folder: Path) -> None:
         "stability of 20,000 nodes": stability(20_000, 10, 100_000, taus=[1, 2]),
         "stability of 1,000 snapshots": stability(200, 1000, 100_000, taus=[1, 2, 3, 5, 10, 20]),
     }
+    over_http(folder)
     targets = Targets()
     making, _, _, peak = large["20,000 nodes"]
     targets.at_most("ten times the nodes and edges: time to make", making / tenth[0], 12)
@@ -70,7 +91,7 @@ def main(folder: Path) -> None:
 
 def picture(folder: Path) -> None:
     """Two parts of the report on `stane simulate planted`, side by side."""
-    width, height = 1040, 1310
+    width, height = 1040, 1320
     html = render(*run(example("planted"), method="sparse_stane"), "planted.csv")
     with launch() as browser, watched_page(browser, width=width) as page:
         open_report(page, html, folder / "report.html")
