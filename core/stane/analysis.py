@@ -41,7 +41,7 @@ def run(network: Network, spec: FitSpec, progress: Progress = silent) -> StaneRe
     quiet = replace(problem, on_pass=lambda: None)
     findings = describe(data, quiet, fitted, between(progress, _ESTIMATION_ENDS, 0.98))
     entries = outstanding_entries(
-        data.pairs, fitted, Memory.of(found.spec), between(progress, 0.98, 1)
+        problem.pairs, fitted, Memory.of(found.spec), between(progress, 0.98, 1)
     )
 
     summary = StaneSummary(
@@ -53,7 +53,7 @@ def run(network: Network, spec: FitSpec, progress: Progress = silent) -> StaneRe
         groups=model.groups.tolist(),
         change_points=findings.change_points,
         converged=found.fit.converged,
-        log_loss=loss / max(data.pairs.n_entries, 1),
+        log_loss=loss / max(problem.pairs.n_entries, 1),
         candidates=candidates,
     )
     clarity = np.full(network.n_snapshots, np.nan)

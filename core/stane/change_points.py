@@ -25,12 +25,14 @@ def find_breaks(problem: Problem, model: Model) -> list[Break]:
     """At most one per snapshot, of the first kind that applies."""
     blocks = curvature(problem, model).snapshots
     groups = model.groups
-    found = {}
+    found: dict[int, Break] = {}
     if problem.node_effects:
-        # Each group's U shifts the level of beta, so only jumps within a group count.
-        jumps = np.diff(model.beta) * (np.diff(groups) == 0)
-        errors = np.sqrt(np.linalg.inv(blocks)[:, 0, 0])
-        found |= _steps("density", np.arange(len(groups)), np.r_[0, np.cumsum(jumps)], errors)
+        # An axis of U lifts all logits by its mean, and beta makes up for that. Their sum is the
+        # density. Its zero differs between groups, so only jumps within a group count.
+        lifts = model.membership @ blocks[:, 0, 1:] / (model.membership @ blocks[:, 0, :1])
+        density = model.beta + np.sum(lifts[groups] * model.V, axis=1)
+        series = np.r_[0, np.cumsum(np.diff(density) * (np.diff(groups) == 0))]
+        found |= _steps("density", np.arange(len(groups)), series, blocks[:, 0, 0] ** -0.5)
     errors = np.maximum(weight_information(problem, blocks), 1e-12) ** -0.5
     for k in np.flatnonzero(model.support.any(axis=1)):
         members = np.flatnonzero(groups == k)

@@ -25,7 +25,7 @@ from core.stane.tiles import Singles
 PAIRS_PER_CHANGE = 100
 # Past this many nodes, each node's sums run over a weighted sample of this many partners.
 _MOST_PARTNERS = 4096
-_FALSE_ALARMS = 0.002  # the chance that a node which did not change is marked as changed
+_FALSE_ALARMS = 0.01  # the most chance that a node which did not change is marked as changed
 _LEAST_MOVE = 1e-4  # of a probability, for a pair to be listed
 
 
@@ -65,10 +65,11 @@ class Comparison:
         return np.c_[order, self.scores[order], self.changed[order]]
 
 
-def compare(model: Model, before: State, after: State) -> Comparison:
+def compare(model: Model, before: State, after: State, kept: Floats | float = 1.0) -> Comparison:
     """A node has changed if its ties differ by more than fitting its rows to noise would make them.
 
     The test is Pearson's on the fitted counts, which at the optimum stand in for the observed ones.
+    `kept` (N,) is the share of a row's chi-square that the ridge leaves it.
     """
     present = before.present & after.present
     partners, weights = _partners(model, before, after, present)
@@ -91,7 +92,7 @@ def compare(model: Model, before: State, after: State) -> Comparison:
 
     chi_square = before.count * share * sums[:, 1]
     fitted_axes = model.dynamic_rank * (1 if np.array_equal(before.U, after.U) else 2)
-    changed = chi_square > chdtri(max(fitted_axes, 1), _FALSE_ALARMS)
+    changed = chi_square > chdtri(max(fitted_axes, 1), _FALSE_ALARMS) * kept
     return Comparison(sums[:, 0], changed, chi_square, sums[:, 2].sum() / 2, moves(0), moves(1))
 
 
@@ -99,6 +100,7 @@ def rank_groups(
     model: Model,
     presence: NDArray[np.int32],
     informative: NDArray[np.bool_],
+    kept: Floats,
     first: int | None,
     second: int,
 ) -> Floats:
@@ -109,7 +111,7 @@ def rank_groups(
 
     after = state(second)
     if first is not None:
-        return compare(model, state(first), after).ranking()
+        return compare(model, state(first), after, kept).ranking()
     # The weights may change sign within a group, so their size is a root mean square.
     V = model.V[informative & (model.groups == second)]
     typical = np.copysign(np.sqrt(np.mean(V**2, axis=0)), after.V)

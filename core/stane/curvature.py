@@ -8,6 +8,7 @@ from core.stane.likelihood import Probes, Term
 from core.stane.model import Floats, Model
 from core.stane.problem import ALPHA_RIDGE, BETA_RIDGE, Problem, axis_sizes
 
+_LEAST_SHARE = 0.5  # a row shrunk further is mostly prior, and is not scaled back up
 _TINY = 1e-6  # of a block's diagonal: the sums are in single precision, and must stay invertible
 
 
@@ -40,6 +41,13 @@ def curvature(problem: Problem, model: Model) -> Curvature:
         _plus_diagonal(snapshots, np.c_[np.full(model.n_snapshots, BETA_RIDGE), ridge * pull]),
         turns,
     )
+
+
+def unshrunk_share(problem: Problem, model: Model) -> Floats:
+    """(N,): the share of its chi-square that the ridge leaves to each node's rows of U."""
+    totals = np.einsum("knrr->n", curvature(problem, model).rows)
+    ridges = problem.ridge * axis_sizes(model)[0].sum() / model.n_nodes
+    return np.clip(1 - ridges / (totals + 1e-300), _LEAST_SHARE, 1) ** 2
 
 
 def _after_one(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from core.network import Network
 from core.stane import sizing
 from core.stane.holdout import Holdout
-from core.stane.model import Labels
+from core.stane.model import Labels, Model
 from core.stane.pairs import Pairs, all_pairs
 from core.stane.sampling import sampled_pairs
 from core.stane.spec import ModelSpec
@@ -24,6 +24,8 @@ class Data:
     sampled: bool
     seed: int
     hidden: Holdout | None = None
+    guide: Model | None = None  # says where to sample pairs
+    draws: int = 0  # how many samples came before
 
     @classmethod
     def of(cls, network: Network, spec: ModelSpec, hidden: Holdout | None = None) -> "Data":
@@ -49,6 +51,10 @@ class Data:
     def pairs(self) -> Pairs:
         return self._lay_out(_FITTING)
 
+    def guided_by(self, model: Model) -> "Data":
+        """The same data with a new sample of pairs, drawn where this model expects edges."""
+        return replace(self, guide=model, draws=self.draws + 1)
+
     def split(self) -> tuple[Pairs, Pairs, Pairs]:
         """The entries to train on; those to validate on; and the others of the latter's pairs.
 
@@ -64,7 +70,9 @@ class Data:
 
     def _lay_out(self, purpose: int) -> Pairs:
         if self.sampled:
-            pairs = sampled_pairs(self.network, self.snapshots, (self.seed, purpose))
+            pairs = sampled_pairs(
+                self.network, self.snapshots, (self.seed, purpose, self.draws), self.guide
+            )
         else:
             pairs = all_pairs(self.network, self.snapshots)
         return pairs.without(self.hidden) if self.hidden else pairs

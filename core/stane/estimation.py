@@ -5,6 +5,7 @@ same fit again.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,12 @@ from core.stane.optimiser import TOLERANCE, minimise
 from core.stane.problem import Fit, Problem
 from core.stane.search import Setting
 from core.stane.selection import Choice, Options
-from core.stane.sparsity import sparsify
+from core.stane.sparsity import sparsify, usual_mu
 from core.stane.spec import FitSpec
 
 # Typical counts of passes, by which progress moves.
-_PASSES_TO_CHOOSE, _PASSES_TO_FIT, _PASSES_PER_GROUP = 2500, 150, 200
+_PASSES_TO_SAMPLE, _PASSES_TO_CHOOSE, _PASSES_TO_FIT, _PASSES_PER_GROUP = 50, 2500, 150, 200
+_GUIDE_RANK = 6  # the same for every spec, so that the resolved spec draws the same sample
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,10 @@ class Estimate:
 
 
 def estimate(data: Data, spec: FitSpec, meter: Meter, until: float = 1.0) -> Estimate:
-    pairs = data.pairs
-    switch_penalty = spec.switch_penalty
-    if switch_penalty == "auto":  # what BIC charges for two parameters
-        switch_penalty = round(float(np.log(pairs.n_nodes**2 * len(pairs.snapshots))), 2)
-    problem = Problem(
-        pairs, spec.node_effects, 1.0, switch_penalty, spec.contiguous, spec.seed, meter.on_pass
-    )
+    if data.sampled:
+        meter.begin("sampling pairs", 0.1 * until, _PASSES_TO_SAMPLE)
+        data = _guided(data, spec, meter)
+    problem = _problem(data, spec, meter)
     options = Options(spec, problem, _fixed_groups(data, spec))
     choice, memory = _choose(data, options, problem, meter, 0.75 * until)
     setting = choice.chosen.setting if choice else _given(options)
@@ -51,32 +50,47 @@ def estimate(data: Data, spec: FitSpec, meter: Meter, until: float = 1.0) -> Est
 
     meter.begin("fitting", until, _PASSES_TO_FIT + _PASSES_PER_GROUP * min(setting.n_groups, 8))
     problem = replace(problem, ridge=setting.ridge)
-    starts = Starts(problem, setting.shared_rank, setting.dynamic_rank)
-    rivals = converge(problem, fit_groups(starts, groups))
+    fits = fit_groups(Starts(problem, setting.shared_rank, setting.dynamic_rank), groups)
+    if data.sampled:  # a model fits its own sample too well, so it finishes on a new one
+        problem = replace(problem, pairs=data.guided_by(fits[0].model).pairs)
+        fits = fits[:1]
+    rivals = converge(problem, fits)
     fit, clarity = _settle_groups(problem, rivals[0], movable=isinstance(groups, int))
-    if fit is not rivals[0]:
-        rivals = [fit, *(r for r in rivals if not _same_groups(r, fit))]
-    mu = setting.mu if setting.mu is not None else options.mu
-    mu = 0.0 if mu == "auto" else mu  # there was no dynamic part to choose it for
-    if mu is not None:
-        fit = sparsify(problem, fit.model, mu, options.gamma, TOLERANCE)
-    fit = replace(fit, model=fit.model.canonical())
+    rivals = [fit, *(rival for rival in rivals if not _same_groups(rival, fit))]
 
-    resolved = {
+    resolved: dict[str, Any] = {
         "shared_rank": setting.shared_rank,
         "dynamic_rank": setting.dynamic_rank,
         "n_groups": "each" if spec.n_groups == "each" else setting.n_groups,
         "ridge": setting.ridge,
-        "switch_penalty": switch_penalty,
+        "switch_penalty": problem.switch_penalty,
         "likelihood": "sampled" if data.sampled else "exact",
     }
-    if mu is not None:
-        resolved["mu"] = mu
+    if options.sparse:
+        mu = options.mu if setting.mu is None else setting.mu
+        resolved["mu"] = mu = mu if isinstance(mu, float) else usual_mu(problem, fit.model)
+        fit = sparsify(problem, fit.model, mu, options.gamma, TOLERANCE)
     if memory is None and spec.pair_memory:
-        memory = choose_memory(spec, pairs, pairs, fit.model)
-    span, shrinkage = memory or (1.0, 1.0)  # unused without the pair memory
-    resolved |= {"memory_span": span, "memory_shrinkage": shrinkage}
+        memory = choose_memory(spec, problem.pairs, problem.pairs, fit.model)
+    resolved["memory_span"], resolved["memory_shrinkage"] = memory or (1.0, 1.0)  # else unused
+    fit = replace(fit, model=fit.model.canonical())
     return Estimate(spec.model_copy(update=resolved), problem, fit, rivals, clarity, choice)
+
+
+def _problem(data: Data, spec: FitSpec, meter: Meter) -> Problem:
+    penalty = spec.switch_penalty
+    if penalty == "auto":  # what BIC charges for two parameters
+        penalty = round(float(np.log(data.network.n_nodes**2 * len(data.snapshots))), 2)
+    return Problem(
+        data.pairs, spec.node_effects, 1.0, penalty, spec.contiguous, spec.seed, meter.on_pass
+    )
+
+
+def _guided(data: Data, spec: FitSpec, meter: Meter) -> Data:
+    """Draw the sample under the guidance of a rough model of the shared structure."""
+    rank = min(_GUIDE_RANK, data.network.n_nodes - 1)
+    first = replace(_problem(replace(data), spec, meter), node_effects=True)
+    return data.guided_by(Starts(first, rank, 0).static)
 
 
 def _fixed_groups(data: Data, spec: FitSpec) -> Labels | int | None:
@@ -124,4 +138,5 @@ def _settle_groups(problem: Problem, fit: Fit, movable: bool) -> tuple[Fit, Floa
 
 
 def _same_groups(first: Fit, second: Fit) -> bool:
-    return np.array_equal(*(in_order_of_appearance(fit.model.groups) for fit in (first, second)))
+    a, b = (in_order_of_appearance(fit.model.groups) for fit in (first, second))
+    return np.array_equal(a, b)

@@ -38,10 +38,10 @@ def run_part(network: Network, spec: EvaluationSpec, part: int, progress: Progre
     found = estimate(data, spec.model, Meter(progress), _FITTING_ENDS)
 
     whole = Data.of(network, spec.model)
-    everything = whole.scoring_pairs()
-    seen, hidden = everything.without(holdout), everything.only(holdout).observed
     model = found.fit.model.at(data.stand_ins[whole.snapshots])
-    density = (data.network.n_edges + 0.5) / (data.pairs.n_entries + 1)
+    everything = whole.guided_by(model).scoring_pairs()
+    seen, hidden = everything.without(holdout), everything.only(holdout).observed
+    density = (data.network.n_edges + 0.5) / (found.problem.pairs.n_entries + 1)
     tallies, scoring = (Tally(), Tally()), between(progress, _FITTING_ENDS, 1)
     for run, logits in predicted_logits(seen, model, Memory.of(found.spec)):
         scoring(run.start / len(hidden), "scoring")

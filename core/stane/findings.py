@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from core.progress import Progress
 from core.stane.change_points import Break, find_breaks
 from core.stane.changed_nodes import Comparison, State, compare, rank_groups
+from core.stane.curvature import unshrunk_share
 from core.stane.data import Data
 from core.stane.lanes import kernel
 from core.stane.model import Floats, Model
@@ -34,10 +35,11 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
         _active(network.edges, *network.offsets[[s[0], s[-1] + 1]], model.n_nodes) for s in segments
     ]
     states = [State.of(model, segment, network.presence) for segment in segments]
-    points, arrays = [], {}
+    kept = unshrunk_share(problem, fitted)
+    points, arrays = [], {"unshrunk": kept}
     for n, change in enumerate(breaks):
         progress(0.5 * n / len(breaks), "ranking nodes")
-        found = compare(model, states[n], states[n + 1])
+        found = compare(model, states[n], states[n + 1], kept)
         if _is_noise(change, found, fitted):
             continue
         index = int(data.snapshots[change.at])
@@ -60,7 +62,7 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
     informative = np.diff(network.offsets) > 0
     for n, (first, second) in enumerate(wanted):
         progress(0.5 + 0.5 * n / len(wanted), "ranking nodes")
-        ranking = rank_groups(model, network.presence, informative, first, second or 0)
+        ranking = rank_groups(model, network.presence, informative, kept, first, second or 0)
         arrays[group_ranking_name(first, second or 0)] = ranking
     return Findings(points, arrays)
 

@@ -20,7 +20,8 @@ from core.stane.spectral import grow_dynamic, grow_shared
 
 _SETTLE = 5  # steps after adding axes, so that the next axes see what these leave unexplained
 _PILOT_STEPS = 15
-_RIVALS = 3
+# Where edges are rarer than about one pair in eight, U would only learn the overall density.
+_LEAST_LEVEL = -2.0
 
 
 class Starts:
@@ -74,7 +75,7 @@ class Starts:
             return
         if self.shared_rank:
             yield self._dynamic_first(problem, self.effects, groups)
-        if problem.node_effects:
+        if problem.node_effects and self.effects.beta.mean() > _LEAST_LEVEL:
             yield self._dynamic_first(replace(problem, node_effects=False), self.blank, groups)
 
     def plain_groups(self, n_groups: int) -> Labels | None:
@@ -118,7 +119,8 @@ def fit_groups(starts: Starts, groups: Labels | int) -> list[Fit]:
     if not isinstance(groups, int):
         return [_finish(problem, race(problem, starts.given(groups))[0])]
     best, *rivals = race(problem, starts.searching(groups))
-    best, near = regroup(problem, _finish(problem, best), move_boundaries=starts.thorough)
+    shifts = problem.effort.boundary_shifts if starts.thorough else ()
+    best, near = regroup(problem, _finish(problem, best), shifts)
     return [best, *rivals, *near]
 
 
@@ -130,7 +132,7 @@ def converge(problem: Problem, fits: list[Fit]) -> list[Fit]:
     best, *rivals = distinct.values()
     # Fitting pure noise would gain half a nat per parameter, so further behind is not close.
     reach = best.objective + best.model.n_parameters / 2
-    close = [fit for fit in rivals if fit.objective < reach][:_RIVALS]
+    close = [fit for fit in rivals if fit.objective < reach][: problem.effort.rivals]
     finished = [minimise(problem, fit.model) for fit in (best, *close)]
     return sorted(finished, key=lambda fit: fit.objective)
 

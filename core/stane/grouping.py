@@ -12,9 +12,7 @@ from core.stane.optimiser import ROUGH, minimise, race
 from core.stane.problem import Fit, Problem
 from core.stane.pruning import weight_information
 
-_MOST_ROUNDS = 4
 _WEIGHT_STEPS = 8  # each snapshot's few weights need about as many steps as Newton's method
-_SHIFTS = np.array([1, 2, 3])  # how far a boundary is tried, in fiftieths of a long series
 # A snapshot helped to fit its own group, by about (parameters / snapshots of the group) nats, and
 # by several times that on real data. A move that costs over this multiple is not worth a refit.
 _DOUBT = 8
@@ -64,16 +62,16 @@ class Alternatives:
         )
 
 
-def regroup(problem: Problem, fit: Fit, move_boundaries: bool) -> tuple[Fit, list[Fit]]:
+def regroup(problem: Problem, fit: Fit, shifts: tuple[int, ...]) -> tuple[Fit, list[Fit]]:
     """Search the groupings near a fit's. Returns the best fit, and the others that were close."""
     others: list[Fit] = []
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(problem.effort.rounds):
         before = fit
         options = Alternatives.of(problem, fit.model)
         groups = best_path(options.losses, problem.switch_penalty, problem.contiguous)
         if _usable(groups, fit.model):
             fit = _challenge(problem, fit, [options.with_groups(groups)], others)
-        for moves in _boundary_moves(options) if move_boundaries and fit is before else ():
+        for moves in _boundary_moves(options, shifts) if shifts and fit is before else ():
             starts = [_moved(fit.model, options, *move) for move in moves]
             starts = [start for start in starts if _usable(start.groups, fit.model)]
             fit = _challenge(problem, fit, starts, others)
@@ -147,7 +145,9 @@ def _challenge(problem: Problem, fit: Fit, starts: list[Model], others: list[Fit
     return minimise(problem, best.model, tolerance=ROUGH)
 
 
-def _boundary_moves(options: Alternatives) -> list[list[tuple[slice, int]]]:
+def _boundary_moves(
+    options: Alternatives, shifts: tuple[int, ...]
+) -> list[list[tuple[slice, int]]]:
     """For the boundaries most in doubt: runs of snapshots to hand to the group across it.
 
     Reassignment alone rarely moves a snapshot, because it helped to fit the group that it is in.
@@ -155,12 +155,12 @@ def _boundary_moves(options: Alternatives) -> list[list[tuple[slice, int]]]:
     model, costs = options.model, options.costs
     groups, n = model.groups, model.n_snapshots
     own_share = _own_share(model)
-    shifts = np.unique(np.r_[1, _SHIFTS * max(1, n // 50)])
+    lengths = np.unique(np.r_[1, np.array(shifts) * max(1, n // 50)])  # further in a long series
     edges = np.r_[0, np.flatnonzero(np.diff(groups)) + 1, n]
     doubtful = []
     for first, t, last in zip(edges, edges[1:], edges[2:], strict=False):
-        moves = [(slice(t, t + s), groups[t - 1]) for s in shifts if t + s <= last]
-        moves += [(slice(t - s, t), groups[t]) for s in shifts if t - s >= first]
+        moves = [(slice(t, t + s), groups[t - 1]) for s in lengths if t + s <= last]
+        moves += [(slice(t - s, t), groups[t]) for s in lengths if t - s >= first]
         bar = _DOUBT * (own_share[groups[t - 1]] + own_share[groups[t]])
         prices = [costs[k, run].mean() / bar for run, k in moves]
         if min(prices) < 1:

@@ -16,15 +16,16 @@ def descend(
     objective: Callable[[Floats], tuple[float, Floats]],
     precondition: Callable[[Floats], Floats],
     x: Floats,
+    at_x: tuple[float, Floats],
     steps: int,
     tolerance: float,
 ) -> tuple[Floats, list[float], bool]:
-    """Return the best point, the values on the way, and whether the last steps gained under `tolerance`.
+    """Return the best point, the values on the way, and whether they settled within `tolerance`.
 
     `objective` gives the value and the gradient; `precondition` applies a guess at the inverse
     Hessian.
     """
-    value, gradient = objective(x)
+    value, gradient = at_x
     scaled = precondition(gradient)
     # The latest steps, their changes of gradient, and those changes preconditioned.
     history = np.empty((min(steps, _MEMORY), 3, len(x)), dtype=np.float32)

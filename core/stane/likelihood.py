@@ -14,6 +14,7 @@ from numba import njit, prange
 
 from core.stane.lanes import (
     FAR,
+    SQUARE,
     WIDTH,
     Lanes,
     above,
@@ -24,6 +25,7 @@ from core.stane.lanes import (
     load,
     log1p,
     maximum,
+    scatter_square,
     scratch,
     spread,
     store,
@@ -113,7 +115,11 @@ def sweep(
     losses, nodes, snapshots = _sweep(
         pairs, factors, padded(1.0, C), (n_shared, n_dynamic), int(term), n_blocks
     )
-    by_group = nodes[:, n_shared:].reshape(n, n_groups, n_dynamic).swapaxes(0, 1)
+    by_group = (
+        nodes[:, n_shared : n_shared + n_groups * n_dynamic]
+        .reshape(n, n_groups, n_dynamic)
+        .swapaxes(0, 1)
+    )
     return Sums(losses, nodes[:, :n_shared], by_group, snapshots[:, : 1 + n_dynamic])
 
 
@@ -164,8 +170,8 @@ def _sweep_tiles(
     n_groups, listed = len(factors.bounds) - 1, len(pairs.ends) > 0
     n_sums = n_shared + n_groups * n_dynamic
     values = value_room(pairs, factors)
-    sums = scratch(2 * n_sums).reshape(n_sums, 2 * WIDTH) if listed else node_sums
-    row, first_probe = values.shape[1], len(values) - n_sums
+    sums = scratch(2 * node_sums.shape[1]).reshape(-1, 2 * WIDTH) if listed else node_sums
+    row, first_probe = values.shape[1], factors.n_values - n_sums
     products = product_room(n_groups, factors.weights)
     own_probes = first_probe > 1
     probe_products = product_room(n_groups, C) if own_probes else products
@@ -214,11 +220,9 @@ def _credit(
 @inlined
 def _scatter(pairs: Pairs, sums: Singles, tile: int, node_sums: Singles) -> None:
     """Add a listed tile's sums to its nodes, and clear them."""
-    for side in range(2):
-        for lane in range(WIDTH):
-            i = np.uintp(pairs.ends[tile, side, lane])
-            for f in range(len(sums)):
-                node_sums[i, f] += sums[f, side * WIDTH + lane]
+    for column in range(0, 2 * WIDTH, SQUARE):
+        for f in range(0, len(sums), SQUARE):
+            scatter_square(node_sums, pairs.ends, 2 * WIDTH * tile + column, sums, f, column)
     for vector in range(2 * len(sums)):
         store(sums, vector * WIDTH, spread(0.0))
 
@@ -240,7 +244,9 @@ def _room(
     pairs: Pairs, factors: Factors, C: Singles, n_probes: tuple[int, int], n_blocks: int
 ) -> tuple[Floats, Singles, Floats]:
     n_sums = n_probes[0] + (len(factors.bounds) - 1) * n_probes[1]
-    rows, columns = (pairs.n_nodes, n_sums) if len(pairs.ends) else (n_sums, factors.nodes.shape[1])
+    rows, columns = n_sums, factors.nodes.shape[1]
+    if len(pairs.ends):
+        rows, columns = pairs.n_nodes, n_sums + -n_sums % SQUARE
     size = n_blocks * rows * columns
     node_sums = scratch(size // WIDTH + 1)[:size].reshape(n_blocks, rows, columns)
     return np.empty(len(pairs.edges)), node_sums, np.zeros((n_blocks, C.size))
@@ -249,16 +255,17 @@ def _room(
 @kernel
 def _add_blocks(pairs: Pairs, node_sums: Singles, snapshot_sums: Floats) -> tuple[Floats, Floats]:
     n = pairs.n_nodes
-    summed = np.zeros(node_sums.shape[1:])
-    for block in range(len(node_sums)):
-        for a in range(summed.shape[0]):
-            for b in range(summed.shape[1]):
+    n_blocks, rows, columns = node_sums.shape
+    summed = np.zeros((rows, columns))
+    for block in range(n_blocks):
+        for a in range(rows):
+            for b in range(columns):
                 summed[a, b] += node_sums[block, a, b]
     nodes = summed
     if not len(pairs.ends):
         nodes = np.empty((n, len(summed)))
         for f in range(len(summed)):
-            for i in range(summed.shape[1] - 1, n - 1, -1):
+            for i in range(columns - 1, n - 1, -1):
                 summed[f, i - n] += summed[f, i]
             for i in range(n):
                 nodes[i, f] = summed[f, i]

@@ -14,15 +14,15 @@ import numpy as np
 from core.stane.curvature import curvature
 from core.stane.lbfgs import descend
 from core.stane.model import Floats, Model, gram_roots
-from core.stane.problem import Fit, Problem
+from core.stane.problem import Fit, Problem, axis_sizes
 
 MOST_STEPS = 2000
 # Noise alone is worth half a nat for each parameter, so this share of one is far below it.
 TOLERANCE = 3e-5
 ROUGH = 1e-3  # enough to compare models
-_HEATS = ((6, 6), (12, 4), (24, 3), (48, 3), (200, 3))  # of a race: steps, and places in the next
 _HOPE = 20  # a start may yet gain this many times what its latest steps gained each
 _FIRST_ROUND, _LONGEST_ROUND = 8, 100  # steps between updates of the preconditioner
+_STRIDE = 2.0  # the furthest that one step should move a node, in units of √logit
 _LEAST_TURN = 0.5  # times N: the stiffness given to a turn of two axes with equal weights
 
 
@@ -38,13 +38,13 @@ def minimise(
 
     If `sparse`, the zero rows of U stay zero. With `weights_only`, nothing moves but V and beta.
     """
-    nats = tolerance * (model.n_parameters + model.n_nodes)
+    nats = max(tolerance, problem.effort.least_tolerance) * (model.n_parameters + model.n_nodes)
     length = _FIRST_ROUND
     while True:
         length = steps if steps < 2 * length else length
         chart = _Chart(problem, model, sparse, weights_only)
         x, values, converged = descend(
-            chart.objective, chart.precondition, chart.origin, length, nats
+            chart.objective, chart.precondition, chart.origin, chart.at_origin, length, nats
         )
         model, steps = chart.model_at(x), steps - length
         if problem.node_effects and not weights_only:
@@ -63,7 +63,7 @@ def race(problem: Problem, starts: Iterable[Model], holder: Fit | None = None) -
     """
     running = [Fit(start, np.inf, False) for start in starts] + ([holder] if holder else [])
     dropped: list[Fit] = []
-    for steps, places in _HEATS:
+    for steps, places in problem.effort.heats:
         fits = [f if f.converged else minimise(problem, f.model, steps, ROUGH) for f in running]
         fits.sort(key=lambda fit: fit.objective)
         running = [f for f in fits if f.objective - _HOPE * f.pace <= fits[0].objective][:places]
@@ -79,12 +79,15 @@ class _Chart:
     def __init__(self, problem: Problem, model: Model, sparse: bool, weights_only: bool) -> None:
         self.problem, self.model = problem, model
         self.origin = _flatten(model)
+        self.at_origin = self.objective(self.origin)
         blocks = curvature(problem, model)
         self.snapshots = _inverse(blocks.snapshots, problem.node_effects)
         self.weights_only = weights_only
         if not weights_only:
-            self.nodes = _inverse(blocks.nodes, problem.node_effects)
-            self.rows = np.linalg.inv(blocks.rows)
+            nodes, rows, _ = self._split(self.at_origin[1])
+            units = np.sqrt(axis_sizes(model)[0] / model.n_nodes)[:, None, :]
+            self.nodes = _inverse(_damped(blocks.nodes, nodes, 1.0), problem.node_effects)
+            self.rows = np.linalg.inv(_damped(blocks.rows, rows, units))
             if sparse:
                 self.rows *= model.support[:, :, None, None]
             self.turns = blocks.turns + _LEAST_TURN * model.n_nodes
@@ -149,6 +152,15 @@ def _flatten(model: Model) -> Floats:
     return np.concatenate([nodes, model.U, snapshots], axis=None)
 
 
+def _damped(blocks: Floats, gradients: Floats, units: Floats | float) -> Floats:
+    """Stiffen each block so that its step stays within `_STRIDE` (Levenberg and Marquardt).
+
+    A node whose edges are all unexpected has almost no curvature, and would be flung far away.
+    """
+    pull = np.linalg.norm(gradients / units, axis=-1, keepdims=True)
+    return blocks + (pull / _STRIDE * units**2)[..., None] * np.eye(blocks.shape[-1])
+
+
 def _inverse(blocks: Floats, first_is_free: bool) -> Floats:
     first = int(not first_is_free)
     inverse = np.zeros_like(blocks)
@@ -156,5 +168,5 @@ def _inverse(blocks: Floats, first_is_free: bool) -> Floats:
     return inverse
 
 
-def _apply_blocks(blocks: Floats, vectors: Floats, out: Floats) -> None:
+def _apply_blocks(blocks: np.ndarray, vectors: Floats, out: Floats) -> None:
     np.einsum("...ab,...b->...a", blocks, vectors, out=out)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from core.network import Entries, Network
 from core.stane.holdout import Holdout, is_hidden, pair_hash
 from core.stane.lanes import WIDTH, inlined, kernel, load, spread, total, where
-from core.stane.model import Labels
+from core.stane.model import Floats, Labels
 
 Bits = NDArray[np.uint32]
 
@@ -47,38 +47,33 @@ class Pairs(NamedTuple):
 
 
 def all_pairs(network: Network, snapshots: Labels) -> Pairs:
-    n = network.n_nodes
-    n_tiles = (n // 2) * -(-n // WIDTH)
-    nothing = np.empty(0, dtype=np.int64)
-    ends, weights = np.empty((0, 2, WIDTH), np.int32), np.empty((0, WIDTH), np.float32)
-    return _lay_out(network, snapshots, n_tiles, nothing, ends, weights)
+    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, None), np.empty(0, np.int64))
 
 
 def listed_pairs(
-    network: Network, snapshots: Labels, keys: Labels, weights: NDArray[np.float32] | None = None
+    network: Network, snapshots: Labels, keys: Labels, weights: Floats | None = None
 ) -> Pairs:
     """The pairs with these sorted, distinct keys i·N + j, in that order. There is at least one."""
-    n_tiles = -(-len(keys) // WIDTH)
-    ends = np.zeros((2, n_tiles * WIDTH), dtype=np.int32)  # the spare lanes pair node 0 with itself
-    ends[0, : len(keys)], ends[1, : len(keys)] = np.divmod(keys, network.n_nodes)
-    padded = np.ones(n_tiles * WIDTH, dtype=np.float32)
+    pairs = bare_pairs(network.n_nodes, keys)
     if weights is not None:
-        padded[: len(keys)] = weights
-    tiled = np.ascontiguousarray(ends.reshape(2, n_tiles, WIDTH).swapaxes(0, 1))
-    return _lay_out(network, snapshots, n_tiles, keys, tiled, padded.reshape(n_tiles, WIDTH))
+        pairs.weights.ravel()[: len(keys)] = weights
+    return _lay_out(network, snapshots, pairs, keys)
 
 
-def _lay_out(
-    network: Network,
-    snapshots: Labels,
-    n_tiles: int,
-    keys: Labels,
-    ends: NDArray[np.int32],
-    weights: NDArray[np.float32],
-) -> Pairs:
-    n = network.n_nodes
-    edges, observed, unobserved = np.zeros((3, n_tiles, len(snapshots)), dtype=np.uint32)
-    pairs = Pairs(n, snapshots, edges, observed, ends, weights)
+def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
+    """These pairs, or all, with no snapshots yet. Spare lanes pair node 0 with itself."""
+    listed = np.zeros(0, dtype=np.int64) if keys is None else np.pad(keys, (0, -len(keys) % WIDTH))
+    ends = np.empty((len(listed) // WIDTH, 2, WIDTH), dtype=np.int32)
+    np.divmod(listed.reshape(-1, WIDTH), n_nodes, ends[:, 0], ends[:, 1], casting="unsafe")
+    n_tiles = n_nodes // 2 * -(-n_nodes // WIDTH) if keys is None else len(ends)
+    bits, weights = np.empty((n_tiles, 0), np.uint32), np.ones((len(ends), WIDTH), np.float32)
+    return Pairs(n_nodes, np.empty(0, np.int64), bits, bits, ends, weights)
+
+
+def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> Pairs:
+    n, shape = network.n_nodes, (len(bare.edges), len(snapshots))
+    edges, observed, unobserved = (np.zeros(shape, dtype=np.uint32) for _ in range(3))
+    pairs = bare._replace(snapshots=snapshots, edges=edges, observed=observed)
     columns = np.full(network.n_snapshots, -1)
     columns[snapshots] = np.arange(len(snapshots))
     rows = np.searchsorted(keys, np.arange(n + 1) * n)

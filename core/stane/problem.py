@@ -3,7 +3,7 @@
     (ridge / 2) (‖Z‖² + N Σ_k,r rms_t V[t,r]) + 0.05 ‖alpha‖² + switch_penalty × switches of group
 
 Without the ridge, the positions of nodes with few edges run to infinity. The term in V is what the
-same ridge would cost on positions U √|V|, so moving an axis between Z and U gains nothing by itself.
+same ridge would cost on positions U √|V|, so an axis costs the same in Z as in U.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core.stane.effort import Effort, effort_for
 from core.stane.likelihood import Probes, Sums, Term, sweep
 from core.stane.model import Floats, Model
 from core.stane.pairs import Pairs
@@ -29,6 +30,10 @@ class Problem:
     contiguous: bool = False
     seed: int = 0
     on_pass: Callable[[], None] = lambda: None  # reports progress, and raises to cancel
+
+    @property
+    def effort(self) -> Effort:
+        return effort_for(self.pairs)
 
     def sweep(self, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None) -> Sums:
         self.on_pass()

@@ -225,7 +225,8 @@ class StaneResult(Result):
         from core.stane.changed_nodes import rank_groups
 
         presence, informative = self.arrays["presence"][:], self.arrays["edges"][:] > 0
-        return rank_groups(self.model, presence, informative, first, second)
+        kept = self.arrays["unshrunk"][:]
+        return rank_groups(self.model, presence, informative, kept, first, second)
 
     def _ranking(self, fetch: Callable[[], Array]) -> Table:
         def read(start: int, stop: int) -> pl.DataFrame:

@@ -1,36 +1,144 @@
 """The pairs of the sampled likelihood, whose cost grows with the edges and not with N².
 
 Every pair that is ever an edge is kept, at every time: its absences are the ones that say most.
-The other pairs are drawn independently, and weighted by one over their chance of being drawn, so
-that every sum is unbiased (after Raftery, Niu, Hoff and Yeung 2012). That chance grows with the
-degrees of both nodes, as the pair's share of the likelihood does.
+The other pairs are drawn at random, and weighted by one over their chance of being drawn, so that
+every sum is unbiased (after Raftery, Niu, Hoff and Yeung 2012).
+
+At first that chance grows with the degrees of the two nodes. But a model fitted to such a sample
+learns to expect edges at pairs that were not drawn, such as two small airports near each other.
+So half of each later sample is drawn where a fitted model, the guide, expects edges.
 """
+
 
 import numpy as np
 
 from core.network import Network
-from core.stane.lanes import kernel
-from core.stane.model import Floats, Labels
-from core.stane.pairs import Pairs, listed_pairs
+from core.stane.lanes import (
+    WIDTH,
+    Lanes,
+    above,
+    inlined,
+    kernel,
+    load,
+    scratch,
+    sigmoid,
+    spread,
+    store,
+    total,
+    where,
+)
+from core.stane.model import Floats, Labels, Model
+from core.stane.pairs import Pairs, bare_pairs, list_ends, listed_pairs
 from core.stane.sizing import n_controls
+from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room, value_room
 
 # Added to each degree, as a share of the mean one, so that quiet nodes get enough pairs too.
 _LEAST_DEGREE = 0.25
+_GUIDE_SNAPSHOTS = 3  # spread over the series; they stand for all
+_TEMPER = 0.7  # flattens the guide's logits, to cover the pairs that the next fit may favour
+_SCANNED_PER_CONTROL = 100  # looking at a pair costs about a hundredth of fitting to one
 
 
-def sampled_pairs(network: Network, snapshots: Labels, seed: tuple[int, ...]) -> Pairs:
-    n = network.n_nodes
+def sampled_pairs(
+    network: Network, snapshots: Labels, seed: tuple[int, ...], guide: Model | None
+) -> Pairs:
+    n, rng = network.n_nodes, np.random.default_rng(seed)
     linked = _distinct(network.edges[:, 1].astype(np.int64) * n + network.edges[:, 2])
     degrees = np.bincount(network.edges[:, 1:].ravel(), minlength=n).astype(np.float64)
+    wanted = n_controls(n, len(linked)) / (2 if guide else 1)
     rates = degrees + _LEAST_DEGREE * degrees.mean()
-    wanted = n_controls(network.outline)
-    rates *= np.sqrt(2 * wanted) / rates.sum()  # pair (i, j) is drawn with chance rates[i] rates[j]
-    order = np.argsort(-rates, kind="stable")
-    drawn = _draw(rates[order], order, wanted, np.random.default_rng(seed))
-    keys = _distinct(np.concatenate([linked, drawn]))
-    weights = np.maximum(1 / (rates[keys // n] * rates[keys % n]), 1).astype(np.float32)
+    rates *= np.sqrt(2 * wanted) / rates.sum()
+
+    def chances(keys: Labels) -> Floats:
+        return np.minimum(rates[keys // n] * rates[keys % n], 1)
+
+    drawn = draw_pairs(rates, rng)
+    if guide is None:
+        keys = _distinct(np.concatenate([linked, drawn]))
+        weights = 1 / chances(keys)
+    else:
+        times = np.unique(
+            np.linspace(0, guide.n_snapshots - 1, 2 * _GUIDE_SNAPSHOTS + 1)[1::2].round()
+        )
+        guide = guide.at(times.astype(np.int64))
+        stride = int(n * n / 2 / (_SCANNED_PER_CONTROL * wanted)) + 1
+        trial = drawn[:: len(drawn) // 200_000 + 1]
+        stands_for = len(drawn) / max(len(trial), 1) / chances(trial) / stride
+        scale = _scale_for(_expectations(n, trial, guide), stands_for, wanted)
+        everything = bare_pairs(n, None)
+        factors = Factors.of(everything, guide)
+        found = _scan(everything, factors, scale, rng.integers(stride), stride, rng.random())
+        keys = _distinct(np.concatenate([linked, drawn, found]))
+        guided = np.minimum(scale * _expectations(n, keys, guide), 1) / stride
+        weights = 1 / (guided + (1 - guided) * chances(keys))
     weights[np.searchsorted(keys, linked)] = 1
     return listed_pairs(network, snapshots, keys, weights)
+
+
+def _scale_for(expectations: Singles, stands_for: Floats, wanted: float) -> float:
+    """The factor that turns expectations into chances, each at most 1, that add up to `wanted`."""
+    scale = 1.0
+    for _ in range(12):
+        scale *= min(wanted / (stands_for @ np.minimum(scale * expectations, 1) + 1e-9), 100)
+    return float(scale)
+
+
+def _expectations(n_nodes: int, keys: Labels, guide: Model) -> Singles:
+    pairs = bare_pairs(n_nodes, keys)
+    return _listed_expectations(pairs, Factors.of(pairs, guide))[: len(keys)]
+
+
+@inlined
+def _expectation(logits: Singles) -> Lanes:
+    result = spread(0.0)
+    for t in range(len(logits) // WIDTH):
+        result += sigmoid(load(logits, t * WIDTH) * _TEMPER)
+    return result
+
+
+@kernel
+def _listed_expectations(pairs: Pairs, factors: Factors) -> Singles:
+    values, logits = value_room(pairs, factors), scratch(len(factors.weights))
+    products = product_room(len(factors.bounds) - 1, factors.weights)
+    result = scratch(len(pairs.ends))
+    for tile in range(len(pairs.ends)):
+        fill_logits(factors, values, locate(pairs, factors.nodes, tile, values), products, logits)
+        store(result, tile * WIDTH, _expectation(logits))
+    return result
+
+
+@kernel
+def _scan(
+    pairs: Pairs, factors: Factors, scale: float, first: int, stride: int, due: float
+) -> Labels:
+    """Along every `stride`-th diagonal, take a pair each time the chances add up to one more."""
+    n, per_diagonal = pairs.n_nodes, (pairs.n_nodes + WIDTH - 1) // WIDTH
+    values, logits, lanes = factors.nodes, scratch(len(factors.weights)), scratch(1)
+    products = product_room(len(factors.bounds) - 1, factors.weights)
+    keys = []
+    for diagonal in range(first, n // 2, stride):
+        for tile in range(diagonal * per_diagonal, (diagonal + 1) * per_diagonal):
+            fill_logits(factors, values, locate(pairs, values, tile, values), products, logits)
+            chances = _expectation(logits) * scale
+            chances = where(above(chances, 1.0), 1.0, chances)
+            if total(chances) < due:
+                due -= total(chances)
+                continue
+            store(lanes, 0, chances)
+            ends = list_ends(pairs, tile)
+            for lane in range(WIDTH):
+                due -= lanes[lane]
+                if due <= 0:
+                    due += 1
+                    if ends[0, lane] != ends[1, lane]:
+                        keys.append(ends[0, lane] * n + ends[1, lane])
+    return np.array(keys)
+
+
+def draw_pairs(rates: Floats, rng: np.random.Generator) -> Labels:
+    """The keys i·N + j of pairs, each drawn with chance min(1, rates[i] rates[j])."""
+    order = np.argsort(-rates, kind="stable")
+    return _skip_along(rates[order], order, int(rates.sum() ** 2 / 2), rng)
 
 
 def _distinct(keys: Labels) -> Labels:
@@ -40,7 +148,7 @@ def _distinct(keys: Labels) -> Labels:
 
 
 @kernel
-def _draw(rates: Floats, nodes: Labels, expected: int, rng: np.random.Generator) -> Labels:
+def _skip_along(rates: Floats, nodes: Labels, expected: int, rng: np.random.Generator) -> Labels:
     """Skip from one drawn pair to the next, down falling rates (Miller and Hagberg 2011)."""
     n = len(rates)
     keys = np.empty(expected + 10 * int(np.sqrt(expected)) + 100, dtype=np.int64)

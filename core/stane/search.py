@@ -97,7 +97,7 @@ class Search:
         shared, dynamic = setting.shared_rank, setting.dynamic_rank
         if shared < model.shared_rank or dynamic < model.dynamic_rank:
             model = prune(problem, model, shared, dynamic)
-            if not dynamic:
+            if setting.n_groups < model.n_groups:
                 model = model.without_dynamics(np.zeros_like(model.groups))
             model = minimise(problem, model, _SETTLE, ROUGH).model
         model = grow_shared(problem, model, shared - model.shared_rank)

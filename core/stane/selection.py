@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from core.stane import sizing
 from core.stane.likelihood import Probes, sweep
@@ -12,7 +11,7 @@ from core.stane.model import Floats, Labels, Model
 from core.stane.pairs import Pairs
 from core.stane.problem import Problem
 from core.stane.search import Search, Setting, Trial
-from core.stane.sparsity import row_evidence
+from core.stane.sparsity import usual_mu
 from core.stane.spec import ModelSpec, SparseStaneSpec
 
 Move = Callable[[Setting], Setting | None]
@@ -21,11 +20,9 @@ DEFAULT_RIDGE = 1.0
 _MOST_RIDGE = 64.0
 _SHARED_RANKS = (*range(9), 10, 12, 16, 20, sizing.SHARED_RANK_CAP)
 _DYNAMIC_RANKS = tuple(range(sizing.DYNAMIC_RANK_CAP + 1))
+_FEW_AXES = 8
 _PATIENCE = 2  # more groups are tried until this many in a row have not helped
 _MUS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
-# Chance puts no zero row 6 standard errors out. If no row lies between that and 12, the rows
-# fall plainly into two kinds, and mu belongs in the gap.
-_GAP, _MU_IN_GAP = (6.0, 12.0), 8.0
 _GAMMA = SparseStaneSpec.model_fields["gamma"].default
 _VALIDATION_PIECES = 2000  # plenty for a standard error, and little to keep for each trial
 
@@ -51,13 +48,14 @@ class Options:
         self.dynamic_ranks = (
             _DYNAMIC_RANKS[several:] if spec.dynamic_rank == "auto" else (spec.dynamic_rank,)
         )
+        self.mu_open = self.mu == "auto" and problem.effort.tries_mus
         self.ranks_open = "auto" in (spec.shared_rank, spec.dynamic_rank)
         self.ridge = DEFAULT_RIDGE if spec.ridge == "auto" else spec.ridge
         self.most_groups = min(spec.max_groups, self.n_snapshots)
 
     @property
     def any_open(self) -> bool:
-        return self.ranks_open or self.groups is None or self.mu == "auto"
+        return self.ranks_open or self.groups is None or self.mu_open
 
     def near(self, shared_rank: int, dynamic_rank: int) -> Setting:
         """The allowed ranks nearest to these."""
@@ -67,8 +65,8 @@ class Options:
         ranks = min(allowed, key=lambda r: abs(r[0] - shared_rank) + 2 * abs(r[1] - dynamic_rank))
         return Setting(*ranks, 1, self.ridge)
 
-    def step(self, shared: int, dynamic: int) -> Move:
-        """The move by this many places among the allowed ranks."""
+    def step(self, shared: int, dynamic: int, keep_groups: bool = False) -> Move:
+        """The move by this many places among the allowed ranks. Groups go with the last axis."""
 
         def move(setting: Setting) -> Setting | None:
             s = self.shared_ranks.index(setting.shared_rank) + shared
@@ -76,13 +74,14 @@ class Options:
             if not (0 <= s < len(self.shared_ranks) and 0 <= d < len(self.dynamic_ranks)):
                 return None
             s, d = self.shared_ranks[s], self.dynamic_ranks[d]
-            moved = Setting(s, d, setting.n_groups if d else 1, setting.ridge)
+            moved = Setting(s, d, setting.n_groups if d or keep_groups else 1, setting.ridge)
             return moved if s + d < self.n_nodes else None
 
         return move
 
-    def rank_moves(self) -> list[Move]:
-        return [self.step(*way) for way in ((0, 1), (1, 0), (-1, 0), (0, -1), (-1, 1), (1, -1))]
+    def rank_moves(self, keep_groups: bool = False) -> list[Move]:
+        ways = ((0, 1), (1, 0), (-1, 0), (0, -1), (-1, 1), (1, -1))
+        return [self.step(*way, keep_groups) for way in ways]
 
     def ridge_moves(self) -> list[Move]:
         if self.spec.ridge != "auto" or not self.ranks_open:
@@ -141,7 +140,7 @@ def by_bic(options: Options, problem: Problem) -> Choice:
     setting, winners = options.near(2, 2), []
     if options.ranks_open:
         first.grouped(first.starts(setting), n_snapshots if setting.dynamic_rank else 1)
-        first.climb(options.rank_moves())
+        first.climb(options.rank_moves(keep_groups=True))
         setting, winners = first.best.setting, [first.best]
     if options.groups is not None:
         second.grouped(second.starts(setting), options.groups)
@@ -174,6 +173,10 @@ def _open(options: Options, search: Search) -> None:
     setting = replace(options.near(best.setting.shared_rank, 1), ridge=best.setting.ridge)
     warm = not best.setting.dynamic_rank and setting.shared_rank == best.setting.shared_rank
     _count_groups(options, search, setting, best.model if warm else None)
+    # Z took every direction that is strong on average. Let U have first pick of a few, too.
+    total = best.model.shared_rank + best.model.dynamic_rank
+    if options.ranks_open and 3 <= total <= _FEW_AXES:
+        search.grouped(search.starts(replace(options.near(total - 2, 2), ridge=setting.ridge)), 1)
 
 
 def _count_groups(options: Options, search: Search, setting: Setting, static: Model | None) -> None:
@@ -220,24 +223,22 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
     if not dynamic:
         return static
     dense = min(dynamic, key=lambda trial: trial.score)
-    sparse = search.sparsified(dense, _usual_mu(search, dense), options.gamma)
+    sparse = search.sparsified(
+        dense, usual_mu(search.problem_for(dense.setting), dense.model), options.gamma
+    )
     return dense if sparse.model.support.any() and static.behind(sparse, 2) else static
-
-
-def _usual_mu(search: Search, dense: Trial) -> float:
-    """The mu that lets about one row in by chance, or one in a plain gap between the rows."""
-    evidence = row_evidence(search.problem_for(dense.setting), dense.model)
-    if not np.any((_GAP[0] < evidence) & (evidence < _GAP[1])) and evidence.max() > _GAP[1]:
-        return _MU_IN_GAP
-    return round(float(np.sqrt(chdtri(dense.setting.dynamic_rank, 1 / evidence.size))), 2)
 
 
 def _sparse_trials(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:
     """The trial at the given or usual mu, and those at others, each way while they do as well."""
-    mu = options.mu if isinstance(options.mu, float) else _usual_mu(search, dense)
+    mu = (
+        options.mu
+        if isinstance(options.mu, float)
+        else usual_mu(search.problem_for(dense.setting), dense.model)
+    )
     usual, others = search.sparsified(dense, mu, options.gamma), []
     ladders = [m for m in _MUS[::-1] if m < mu], [m for m in _MUS if m > mu]
-    for ladder in ladders if options.mu == "auto" else ():
+    for ladder in ladders if options.mu_open else ():
         previous = usual
         for other in ladder:
             others.append(search.sparsified(dense, other, options.gamma))

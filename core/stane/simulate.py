@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from core.network import Network
-from core.stane.model import Model, in_order_of_appearance, orthonormal
+from core.stane.model import Labels, Model, in_order_of_appearance, orthonormal
+
+_ALL_PAIRS_UP_TO = 2000  # nodes
 
 
 def paper_design(
@@ -65,8 +68,25 @@ def draw(model: Model, rng: np.random.Generator) -> Network:
     """One network from the model. Names are padded, so that they sort as the model's rows do."""
     edges = []
     for t in range(model.n_snapshots):
-        logits = model.logits(t)
-        i, j = np.nonzero(np.triu(rng.logistic(size=logits.shape) < logits, 1))
+        if model.n_nodes <= _ALL_PAIRS_UP_TO:
+            logits = model.logits(t)
+            i, j = np.nonzero(np.triu(rng.logistic(size=logits.shape) < logits, 1))
+        else:
+            i, j = _draw_sparse(model, t, rng)
         edges.append(np.column_stack([np.full(len(i), t), i, j]).astype(np.int32))
     nodes = [f"n{i:0{len(str(model.n_nodes - 1))}}" for i in range(model.n_nodes)]
     return Network.build(nodes, [str(t) for t in range(model.n_snapshots)], np.concatenate(edges))
+
+
+def _draw_sparse(model: Model, t: int, rng: np.random.Generator) -> tuple[Labels, Labels]:
+    """Draw pairs by a bound on P that is a product over the two nodes, then thin them to P."""
+    from core.stane.sampling import draw_pairs  # numba, which small examples can do without
+
+    X = np.c_[model.Z, model.U[model.groups[t]]]
+    weights = np.r_[np.ones(model.shared_rank), model.V[t]]
+    levels = model.alpha + model.beta[t] / 2
+    rates = np.exp(levels + X**2 @ np.abs(weights) / 2)
+    i, j = np.divmod(draw_pairs(rates, rng), model.n_nodes)
+    P = expit(levels[i] + levels[j] + (X[i] * X[j]) @ weights)
+    kept = rng.random(len(i)) * np.minimum(rates[i] * rates[j], 1) < P
+    return i[kept], j[kept]

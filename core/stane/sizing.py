@@ -11,14 +11,14 @@ DYNAMIC_RANK_CAP = 8
 _ALWAYS_EXACT = 2e8
 # Fetching a sampled pair's two nodes costs about as much as this many entries.
 _FETCH_COST = 60
-# Pairs without an edge that are sampled for each edge, and at least for each node.
-_CONTROLS_PER_EDGE = 2
+# Pairs without an edge that are sampled for each linked pair, and at least for each node.
+_CONTROLS_PER_LINK = 2
 _CONTROLS_PER_NODE = 100
 
 
-def n_controls(network: Outline) -> int:
+def n_controls(n_nodes: int, n_linked: int) -> int:
     """How many never-linked pairs the sampled likelihood draws."""
-    return max(_CONTROLS_PER_EDGE * network.n_edges, _CONTROLS_PER_NODE * network.n_nodes)
+    return max(_CONTROLS_PER_LINK * n_linked, _CONTROLS_PER_NODE * n_nodes)
 
 
 def likelihood(network: Outline, asked: str) -> Literal["exact", "sampled"]:
@@ -57,4 +57,5 @@ def _all_pairs(network: Outline) -> int:
 
 
 def _sampled_pairs(network: Outline) -> int:
-    return min(_all_pairs(network), network.n_edges + n_controls(network))
+    """At most: here each edge is taken to be another pair."""
+    return min(_all_pairs(network), network.n_edges + n_controls(network.n_nodes, network.n_edges))

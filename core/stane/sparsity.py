@@ -8,29 +8,44 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri
 
 from core.stane.curvature import curvature
 from core.stane.model import Floats, Model, orthonormal
 from core.stane.optimiser import ROUGH, minimise
 from core.stane.problem import Fit, Problem, axis_sizes
 
-_MOST_ROUNDS = 5  # of thresholding and refitting; the support mostly settles in two
 _SWEEPS = 3
+_REFIT_STEPS = 30
+# Rows fall plainly into two kinds if their evidence has a gap of this ratio, with no more than
+# this share of strays between it and the rows that chance explains.
+_GAP, _STRAYS = 1.25, 0.05
 
 
 def sparsify(problem: Problem, model: Model, mu: float, gamma: float, tolerance: float) -> Fit:
-    for _ in range(_MOST_ROUNDS if model.dynamic_rank else 0):
+    for _ in range(problem.effort.rounds if model.dynamic_rank else 0):
         before = model.support
         support, rows = _threshold_rows(problem, model, mu, gamma)
-        model = minimise(problem, _with_rows(model, rows, support), 50, ROUGH, sparse=True).model
+        model = minimise(
+            problem, _with_rows(model, rows, support), _REFIT_STEPS, ROUGH, sparse=True
+        ).model
         if np.array_equal(model.support, before):
             break
     return minimise(problem, model, tolerance=tolerance, sparse=True)
 
 
-def row_evidence(problem: Problem, model: Model) -> Floats:
-    """(K, N): how many standard errors from zero each row would lie, if it were free."""
-    return _newton_rows(problem, model, curvature(problem, model).rows)[1]
+def usual_mu(problem: Problem, model: Model) -> float:
+    """The mu that lets about one row in by chance, or one in a plain gap between the rows."""
+    if not model.dynamic_rank:
+        return 0.0
+    evidence = _newton_rows(problem, model, curvature(problem, model).rows)[1]
+    mu = np.sqrt(chdtri(model.dynamic_rank, 1 / evidence.size))
+    beyond = np.sort(evidence[evidence > mu])
+    lowest = np.r_[mu, beyond[: int(_STRAYS * len(beyond)) + 1]]
+    ratios = lowest[1:] / lowest[:-1]
+    if ratios.max(initial=1) > _GAP:
+        mu = lowest[ratios.argmax()] * min(np.sqrt(ratios.max()), 2)
+    return round(float(mu), 2)
 
 
 def mcp_shrinkage(lengths: Floats, mu: float, gamma: float) -> Floats:

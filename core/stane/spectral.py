@@ -15,7 +15,6 @@ from core.stane.problem import Problem
 # Residuals are scaled by each node's variance plus this share of the mean one. Without the share,
 # the leading eigenvectors of a sparse network sit on single nodes with an edge or two.
 _EVENNESS = 0.25
-_MOST_PRODUCTS = 16  # with the matrix: enough for a change that barely stands clear of the noise
 _STEADY = 2e-3  # products stop once the wanted eigenvalues move by less than this share
 _REACH = 4.0  # how far a new axis may move a typical logit
 _SCAN_SPLITS = 6  # times at which the scan looks; a change between two of them shows at both
@@ -33,7 +32,7 @@ def grow_shared(problem: Problem, model: Model, count: int) -> Model:
         return -(scale * sums.by_node)[None]
 
     start = _random(problem, (1, model.n_nodes, count + _SPARE))
-    X = scale * _leading(product, start, count, np.positive)[0]
+    X = scale * _leading(problem, product, start, count, np.positive)[0]
     pull = -np.sum(X * problem.sweep(model, probes=Probes.of(model, X=X)).by_node, axis=0)
     stiffness = problem.sweep(model, Term.VARIANCE, Probes.of(model, X=X**2)).by_node
     weights = np.abs(pull) / (np.sum(X**2 * stiffness, axis=0) + 1e-12)
@@ -54,7 +53,7 @@ def grow_dynamic(problem: Problem, model: Model, count: int, scan: bool = False)
         return scale * problem.sweep(model, probes=Probes.of(model, Y=scale * Y, C=C)).by_group
 
     shape = (model.n_groups, model.n_nodes)
-    Y = _leading(product, _random(problem, (*shape, count + _SPARE)), count + scan, np.abs)
+    Y = _leading(problem, product, _random(problem, (*shape, count + _SPARE)), count + scan, np.abs)
     if scan:
         Y = np.concatenate([Y, _scan(product, _contrasts(model), problem, shape)], axis=2)
     Y = scale * Y
@@ -84,7 +83,7 @@ def _scan(
         return product(Y[..., 0].mT, contrasts).mT[..., None]
 
     start = _random(problem, (shape[0], count, shape[1], 1))
-    return _leading(separately, start, 1, np.abs)[..., 0].mT
+    return _leading(problem, separately, start, 1, np.abs)[..., 0].mT
 
 
 def _contrasts(model: Model) -> Floats:
@@ -100,7 +99,7 @@ def _contrasts(model: Model) -> Floats:
 
 
 def _leading(
-    product: Callable[[Floats], Floats], start: Floats, count: int, size: np.ufunc
+    problem: Problem, product: Callable[[Floats], Floats], start: Floats, count: int, size: np.ufunc
 ) -> Floats:
     """Block Lanczos on a stack of symmetric matrices, from `start` (..., N, width).
 
@@ -109,7 +108,7 @@ def _leading(
     n = start.shape[-2]
     block = start[..., :n]
     width = block.shape[-1]
-    depth = min(_MOST_PRODUCTS, n // width)
+    depth = min(problem.effort.products, n // width)
     basis = np.empty((*start.shape[:-2], depth * width, n))
     projected = np.zeros((*start.shape[:-2], depth * width, depth * width))
     previous = np.zeros(1)

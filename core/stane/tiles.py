@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.stane.lanes import (
+    SQUARE,
     WIDTH,
     Lanes,
     accumulate_product,
+    gather_square,
     inlined,
     kernel,
     load,
@@ -35,19 +37,26 @@ class Factors(NamedTuple):
     bounds: NDArray[np.uint32]  # (K + 1,): where each group begins among them
     shared_rank: int
     dynamic_rank: int
+    n_values: int  # for each node; listed pairs have zeros beyond, to make whole squares
 
     @classmethod
     def of(cls, pairs: Pairs, model: Model, *probes: Floats) -> "Factors":
         n = model.n_nodes
         parts = (model.alpha[:, None], np.ones((n, 1)), model.Z, model.U, *probes)
         columns = [p.swapaxes(0, 1).reshape(n, -1) if p.ndim == 3 else p for p in parts]
+        n_values = sum(column.shape[1] for column in columns)
+        if pairs.listed:
+            columns.append(np.zeros((n, -n_values % SQUARE)))
         nodes = np.ascontiguousarray(np.concatenate(columns, axis=1, dtype=np.float32))
+        members, bounds = _by_group(model.groups, model.n_groups)
         return cls(
             nodes if pairs.listed else _wrapped(nodes),
             padded(model.beta, model.V),
-            *_by_group(model.groups, model.n_groups),
+            members,
+            bounds,
             model.shared_rank,
             model.dynamic_rank,
+            n_values,
         )
 
 
@@ -109,11 +118,9 @@ def locate(pairs: Pairs, nodes: Singles, tile: int, values: Singles) -> tuple[in
     """The columns of `values` at which the tile's two runs of nodes begin."""
     if not len(pairs.ends):
         return tile_starts(pairs.n_nodes, tile)
-    for side in range(2):
-        for lane in range(WIDTH):
-            i = np.uintp(pairs.ends[tile, side, lane])
-            for value in range(nodes.shape[1]):
-                values[value, side * WIDTH + lane] = nodes[i, value]
+    for column in range(0, 2 * WIDTH, SQUARE):
+        for value in range(0, nodes.shape[1], SQUARE):
+            gather_square(nodes, pairs.ends, 2 * WIDTH * tile + column, values, value, column)
     return 0, WIDTH
 
 
@@ -145,7 +152,7 @@ def fill_logits(
     factors: Factors, values: Singles, runs: tuple[int, int], products: Singles, logits: Singles
 ) -> None:
     """Leave the tile's logits in `logits`, a vector per snapshot."""
-    _, V, members, bounds, shared_rank, rank = factors
+    _, V, members, bounds, shared_rank, rank, _ = factors
     row, n_groups = values.shape[1], len(bounds) - 1
     shared = load(values, runs[0]) + load(values, runs[1])
     for r in range(2, 2 + shared_rank):
