@@ -34,17 +34,21 @@ def wreak_havoc(stack: Stack, over: threading.Event) -> Counter[str]:
     workers = [stack.worker() for _ in range(N_WORKERS)]
     for worker in workers:
         worker.ready()
+    lost = [0] * N_WORKERS  # how many children each has had killed
     while not over.wait(rng.uniform(*SECONDS_BETWEEN_KILLS)):
         victim, place = rng.choice(["worker", "child", "redis"]), rng.randrange(N_WORKERS)
+        if victim != "redis" and len(workers[place].events("worker ready")) <= lost[place]:
+            continue  # on a slow machine, workers would never get as far as a job
         if victim == "redis":
             stack.redis.kill()
             stack.redis.start()
         elif victim == "worker":
             workers[place].kill()
-            workers[place] = stack.worker()
+            workers[place], lost[place] = stack.worker(), 0
         else:
             for child in workers[place].children():
                 child.kill()
+            lost[place] += 1
         kills[victim] += 1
     return kills
 

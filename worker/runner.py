@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numba
 from structlog.contextvars import bound_contextvars
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from core import methods
 from core.errors import InputError
@@ -40,7 +40,10 @@ _libraries = cache(ThreadpoolController)
 
 
 def warm_up() -> None:
-    methods.warm_up()
+    """On one thread: threads that spin on cores busy with other jobs take many times as long."""
+    numba.set_num_threads(1)
+    with threadpool_limits(1, "blas"):
+        methods.warm_up()
     _libraries()
 
 

@@ -7,6 +7,9 @@ import pytest
 
 from tests.service.stack import Postgres, Stack, servers_installed
 
+# Several deployments share the cores here, and threads that spin while waiting would starve them.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 # Each of xdist's processes takes one back end, so that each shared service starts only once.
 BACK_ENDS = [
     pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("sqlite", "postgres")

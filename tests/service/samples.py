@@ -32,7 +32,7 @@ def quick(client, **options):
 
 def lasting(client):
     """Submit one task that takes a second or two: time enough to do something to it."""
-    network = client.upload(random_edges(1000, 30, 8))
+    network = client.upload(random_edges(1500, 40, 8))
     return client.submit(network, {"method": "stability", "taus": [1, 2, 4, 8]})
 
 

@@ -43,7 +43,7 @@ def test_another_keys_work_does_not_exist(api, service):
     job = samples.quick(api, wait=60)
     other = service.client(service.new_key())
     for method, path in operations(api, job):
-        if path not in ("/v1/jobs", "/v1/networks"):
+        if job["id"] in path or job["network_id"] in path:
             assert_problem(other.request(method, path), 404, "not-found", "has the id")
     assert other.every("/v1/networks") == other.every("/v1/jobs") == []
     assert other.every("/v1/jobs", network_id=job["network_id"]) == []

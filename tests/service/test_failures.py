@@ -47,17 +47,18 @@ def is_gone(process):
 
 def test_a_killed_child_is_replaced_without_waiting_for_its_lease(stack):
     _, worker, api = deploy(stack, lease_seconds=3600)
+    (child,) = worker.children()
     job = samples.lasting(api)
     api.await_running(job)
-    worker.children()[0].kill()
+    child.kill()
     assert_succeeds_once(stack, api, job, attempts=2)
 
 
 def test_a_killed_workers_job_goes_to_another(stack):
     _, worker, api = deploy(stack)
+    family = worker.family()
     job = samples.lasting(api)
     api.await_running(job)
-    family = worker.family()
     worker.kill()
     stack.worker()
     assert_succeeds_once(stack, api, job, attempts=2)
@@ -83,9 +84,9 @@ def test_a_worker_that_thaws_cannot_save_a_second_result(stack):
 
 def test_a_deploy_hands_the_job_back_with_its_attempt(stack):
     server, worker, api = deploy(stack, lease_seconds=3600)
+    family = worker.family() + server.family()
     job = samples.lasting(api)
     api.await_running(job)
-    family = worker.family() + server.family()
     worker.terminate()
     assert worker.wait() == 0
     assert (api.job(job)["status"], api.job(job)["attempts"]) == ("queued", 0)
