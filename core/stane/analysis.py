@@ -31,14 +31,14 @@ _ESTIMATION_ENDS = 0.95
 
 @one_blas_thread
 def run(network: Network, spec: FitSpec, progress: Progress = silent) -> StaneResult:
-    meter = Meter(progress)
+    meter = Meter(between(progress, 0, _ESTIMATION_ENDS))
     data = Data.of(network, spec)
-    found = estimate(data, spec, meter, _ESTIMATION_ENDS)
+    found = estimate(data, spec, meter)
     fitted, problem = found.fit.model, found.problem
     model = fitted.at(data.stand_ins)
     candidates = _candidates(data, found)
     loss = problem.sweep(fitted, probes=Probes.of(fitted)).loss
-    quiet = replace(problem, on_pass=lambda: None)
+    quiet = replace(problem, meter=Meter())
     findings = describe(data, quiet, fitted, between(progress, _ESTIMATION_ENDS, 0.98))
     entries = outstanding_entries(
         problem.pairs, fitted, Memory.of(found.spec), between(progress, 0.98, 1)

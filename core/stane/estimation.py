@@ -23,8 +23,6 @@ from core.stane.selection import Choice, Options
 from core.stane.sparsity import sparsify, usual_mu
 from core.stane.spec import FitSpec
 
-# Typical counts of passes, by which progress moves.
-_PASSES_TO_SAMPLE, _PASSES_TO_CHOOSE, _PASSES_TO_FIT, _PASSES_PER_GROUP = 50, 2500, 150, 200
 _GUIDE_RANK = 6  # the same for every spec, so that the resolved spec draws the same sample
 
 
@@ -38,17 +36,17 @@ class Estimate:
     choice: Choice | None
 
 
-def estimate(data: Data, spec: FitSpec, meter: Meter, until: float = 1.0) -> Estimate:
+def estimate(data: Data, spec: FitSpec, meter: Meter) -> Estimate:
     if data.sampled:
-        meter.begin("sampling pairs", 0.1 * until, _PASSES_TO_SAMPLE)
+        meter.begin("sampling pairs")
         data = _guided(data, spec, meter)
     problem = _problem(data, spec, meter)
     options = Options(spec, problem, _fixed_groups(data, spec))
-    choice, memory = _choose(data, options, problem, meter, 0.75 * until)
+    choice, memory = _choose(data, options, problem)
     setting = choice.chosen.setting if choice else _given(options)
     groups = setting.n_groups if options.groups is None else options.groups
 
-    meter.begin("fitting", until, _PASSES_TO_FIT + _PASSES_PER_GROUP * min(setting.n_groups, 8))
+    meter.begin("fitting")
     problem = replace(problem, ridge=setting.ridge)
     fits = fit_groups(Starts(problem, setting.shared_rank, setting.dynamic_rank), groups)
     if data.sampled:  # a model fits its own sample too well, so it finishes on a new one
@@ -81,9 +79,7 @@ def _problem(data: Data, spec: FitSpec, meter: Meter) -> Problem:
     penalty = spec.switch_penalty
     if penalty == "auto":  # what BIC charges for two parameters
         penalty = round(float(np.log(data.network.n_nodes**2 * len(data.snapshots))), 2)
-    return Problem(
-        data.pairs, spec.node_effects, 1.0, penalty, spec.contiguous, spec.seed, meter.on_pass
-    )
+    return Problem(data.pairs, spec.node_effects, 1.0, penalty, spec.contiguous, spec.seed, meter)
 
 
 def _guided(data: Data, spec: FitSpec, meter: Meter) -> Data:
@@ -110,13 +106,10 @@ def _given(options: Options) -> Setting:
     return replace(options.near(0, 0), n_groups=count)
 
 
-def _choose(
-    data: Data, options: Options, problem: Problem, meter: Meter, until: float
-) -> tuple[Choice | None, Memory | None]:
+def _choose(data: Data, options: Options, problem: Problem) -> tuple[Choice | None, Memory | None]:
     spec = options.spec
     if not options.any_open and (spec.groups is None or data.hidden):
         return None, None
-    meter.begin("choosing the model", until, _PASSES_TO_CHOOSE if options.ranks_open else 1000)
     if spec.selection == "bic":
         return selection.by_bic(options, problem), None
     training, held_out, remembered = data.split()

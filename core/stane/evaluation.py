@@ -35,7 +35,7 @@ def run_part(network: Network, spec: EvaluationSpec, part: int, progress: Progre
     data = Data.of(network, spec.model, holdout)
     if not data.network.n_edges:
         raise InputError("A split hid every edge. Lower the fraction.")
-    found = estimate(data, spec.model, Meter(progress), _FITTING_ENDS)
+    found = estimate(data, spec.model, Meter(between(progress, 0, _FITTING_ENDS)))
 
     whole = Data.of(network, spec.model)
     model = found.fit.model.at(data.stand_ins[whole.snapshots])

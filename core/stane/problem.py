@@ -6,13 +6,13 @@ Without the ridge, the positions of nodes with few edges run to infinity. The te
 same ridge would cost on positions U √|V|, so an axis costs the same in Z as in U.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from core.stane.effort import Effort, effort_for
 from core.stane.likelihood import Probes, Sums, Term, sweep
+from core.stane.meter import Meter
 from core.stane.model import Floats, Model
 from core.stane.pairs import Pairs
 
@@ -29,14 +29,14 @@ class Problem:
     switch_penalty: float = 0.0
     contiguous: bool = False
     seed: int = 0
-    on_pass: Callable[[], None] = lambda: None  # reports progress, and raises to cancel
+    meter: Meter = field(default_factory=Meter)  # reports progress, and raises to cancel
 
     @property
     def effort(self) -> Effort:
         return effort_for(self.pairs)
 
     def sweep(self, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None) -> Sums:
-        self.on_pass()
+        self.meter.on_pass()
         return sweep(self.pairs, model, term, probes)
 
     def value_and_gradient(self, model: Model) -> tuple[float, Model]:

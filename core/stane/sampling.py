@@ -9,7 +9,6 @@ learns to expect edges at pairs that were not drawn, such as two small airports 
 So half of each later sample is drawn where a fitted model, the guide, expects edges.
 """
 
-
 import numpy as np
 
 from core.network import Network

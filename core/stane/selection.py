@@ -102,6 +102,7 @@ def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice
 
     search = Search(problem, "validation", log_loss)
     _open(options, search)
+    problem.meter.begin("refining the choice")
     for _ in range(2):
         before = search.best.setting
         search.climb(options.ridge_moves() + options.rank_moves())
@@ -113,10 +114,8 @@ def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice
         chosen = _small_change(options, search, chosen)
     trials = list(search.trials.values())
     if options.sparse and chosen.setting.dynamic_rank:
-        usual, others = _sparse_trials(options, search, chosen)
-        best = min([usual, *others], key=lambda trial: trial.score)
-        chosen = best if usual.behind(best, 2) else usual
-        trials += [usual, *others]
+        chosen, sparse = _choose_sparse(options, search, chosen)
+        trials = [*search.trials.values(), *sparse]
     if isinstance(options.groups, np.ndarray) and 1 < chosen.setting.n_groups < options.n_snapshots:
         trials += _rivals_to_given_groups(search, chosen)
     return Choice(chosen, trials, [chosen])
@@ -139,6 +138,7 @@ def by_bic(options: Options, problem: Problem) -> Choice:
     first, second = Search(problem, "bic1", bic1), Search(problem, "bic2", bic2)
     setting, winners = options.near(2, 2), []
     if options.ranks_open:
+        problem.meter.begin("choosing the ranks")
         first.grouped(first.starts(setting), n_snapshots if setting.dynamic_rank else 1)
         first.climb(options.rank_moves(keep_groups=True))
         setting, winners = first.best.setting, [first.best]
@@ -161,11 +161,13 @@ def _open(options: Options, search: Search) -> None:
         counts = range(options.most_groups, 1, -1)
         groups = next((k for k in counts if starts.plain_groups(k) is not None), None)
     if groups is not None:
-        setting = search.grouped(starts, groups).setting
+        search.problem.meter.begin("choosing the groups")
+        search.grouped(starts, groups)
         if options.groups is None:
             search.climb(options.rank_moves())
             _recount_groups(options, search)
         return
+    search.problem.meter.begin("choosing the ranks")
     setting = options.near(2, 0)
     search.grouped(search.starts(setting), 1)
     search.climb([*options.ridge_moves(), options.step(2, 0), options.step(-1, 0)])
@@ -180,6 +182,7 @@ def _open(options: Options, search: Search) -> None:
 
 
 def _count_groups(options: Options, search: Search, setting: Setting, static: Model | None) -> None:
+    search.problem.meter.begin("choosing the groups")
     starts, scores = search.starts(setting, static), []
     for n_groups in range(1, (options.most_groups if setting.dynamic_rank else 1) + 1):
         scores.append(search.grouped(starts, n_groups).score)
@@ -223,20 +226,34 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
     if not dynamic:
         return static
     dense = min(dynamic, key=lambda trial: trial.score)
-    sparse = search.sparsified(
-        dense, usual_mu(search.problem_for(dense.setting), dense.model), options.gamma
-    )
+    sparse = _at_usual_mu(options, search, dense)
     return dense if sparse.model.support.any() and static.behind(sparse, 2) else static
+
+
+def _choose_sparse(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:
+    """Keep to the usual mu unless another is clearly better: a few rows barely move a score."""
+    usual, others = _sparse_trials(options, search, dense)
+    if options.ridge_moves() and dense.setting.ridge > DEFAULT_RIDGE:
+        # The ridge was raised to quiet the rows that are now zero. The others may want less.
+        looser = search.moved(dense, replace(dense.setting, ridge=DEFAULT_RIDGE))
+        rival = _at_usual_mu(options, search, looser)
+        if not rival.behind(usual, 1):
+            usual, others = _sparse_trials(options, search, looser)
+    best = min([usual, *others], key=lambda trial: trial.score)
+    return best if usual.behind(best, 2) else usual, [usual, *others]
+
+
+def _at_usual_mu(options: Options, search: Search, dense: Trial) -> Trial:
+    mu = options.mu
+    if not isinstance(mu, float):
+        mu = usual_mu(search.problem_for(dense.setting), dense.model)
+    return search.sparsified(dense, mu, options.gamma)
 
 
 def _sparse_trials(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:
     """The trial at the given or usual mu, and those at others, each way while they do as well."""
-    mu = (
-        options.mu
-        if isinstance(options.mu, float)
-        else usual_mu(search.problem_for(dense.setting), dense.model)
-    )
-    usual, others = search.sparsified(dense, mu, options.gamma), []
+    usual, others = _at_usual_mu(options, search, dense), []
+    mu = usual.setting.mu or 0.0
     ladders = [m for m in _MUS[::-1] if m < mu], [m for m in _MUS if m > mu]
     for ladder in ladders if options.mu_open else ():
         previous = usual

@@ -49,9 +49,9 @@ def _lasting(steps: Labels, jumps: Floats) -> Labels:
 
 
 def _without_cycle(jumps: Floats) -> Floats:
-    """Take out each phase's usual jump, if for some period that at least halves the movement."""
+    """Take out each phase's usual jump, if for some period that cuts the movement by a third."""
     n = len(jumps)
-    best, bar = jumps, np.maximum(np.abs(jumps - np.median(jumps)), 1).mean() / 2
+    best, bar = jumps, np.maximum(np.abs(jumps - np.median(jumps)), 1).mean() / 1.5
     periods = {*range(2, min((n + 1) // 3, _LONGEST_CYCLE) + 1), *([_WEEK] * (n + 1 >= 2 * _WEEK))}
     for period in sorted(periods) if bar > 1 else ():
         by_phase = np.sort(np.r_[jumps, np.full(-n % period, np.inf)].reshape(-1, period), axis=0)
