@@ -20,7 +20,7 @@ class Effort:
 FULL = Effort(((6, 6), (12, 4), (24, 3), (48, 3), (200, 3)), 0.0, 16, (1, 2, 3), 4, 3, True)
 # With this much data the groups are seldom in doubt, and a node's position is uncertain by far
 # more than the optimiser would still move it.
-LEAN = Effort(((6, 2), (12, 1)), 0.03, 10, (), 2, 0, False)
+LEAN = Effort(((6, 2), (12, 1)), 0.01, 12, (), 2, 0, False)
 _LEAN_FROM = 5e7  # entries visited: a pass then takes over a hundredth of a second
 
 

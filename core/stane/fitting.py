@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from core.stane import partitions
+from core.stane.alignment import align_axes
 from core.stane.curvature import curvature
 from core.stane.grouping import regroup
 from core.stane.model import Floats, Labels, Model, in_order_of_appearance
@@ -133,9 +134,9 @@ def converge(problem: Problem, fits: list[Fit]) -> list[Fit]:
     # Fitting pure noise would gain half a nat per parameter, so further behind is not close.
     reach = best.objective + best.model.n_parameters / 2
     close = [fit for fit in rivals if fit.objective < reach][: problem.effort.rivals]
-    finished = [minimise(problem, fit.model) for fit in (best, *close)]
+    finished = [minimise(problem, align_axes(problem, fit.model)) for fit in (best, *close)]
     return sorted(finished, key=lambda fit: fit.objective)
 
 
 def _finish(problem: Problem, fit: Fit) -> Fit:
-    return fit if fit.converged else minimise(problem, fit.model, tolerance=ROUGH)
+    return minimise(problem, align_axes(problem, fit.model), tolerance=ROUGH)

@@ -18,9 +18,8 @@ from core.stane.problem import Fit, Problem, axis_sizes
 
 MOST_STEPS = 2000
 # Noise alone is worth half a nat for each parameter, so this share of one is far below it.
-TOLERANCE = 3e-5
+TOLERANCE = 1e-4
 ROUGH = 1e-3  # enough to compare models
-_HOPE = 20  # a start may yet gain this many times what its latest steps gained each
 _FIRST_ROUND, _LONGEST_ROUND = 8, 100  # steps between updates of the preconditioner
 _STRIDE = 2.0  # the furthest that one step should move a node, in units of √logit
 _LEAST_TURN = 0.5  # times N: the stiffness given to a turn of two axes with equal weights
@@ -56,7 +55,7 @@ def minimise(
 
 
 def race(problem: Problem, starts: Iterable[Model], holder: Fit | None = None) -> list[Fit]:
-    """Descend from several starts, dropping each once it has no hope of being the best.
+    """Descend from several starts, dropping each that another heat at its pace would leave behind.
 
     Returns them all, the winner first and then the later dropped the sooner. The winner may not
     have converged. `holder` is a converged fit that competes too.
@@ -66,7 +65,7 @@ def race(problem: Problem, starts: Iterable[Model], holder: Fit | None = None) -
     for steps, places in problem.effort.heats:
         fits = [f if f.converged else minimise(problem, f.model, steps, ROUGH) for f in running]
         fits.sort(key=lambda fit: fit.objective)
-        running = [f for f in fits if f.objective - _HOPE * f.pace <= fits[0].objective][:places]
+        running = [f for f in fits if f.objective - steps * f.pace <= fits[0].objective][:places]
         dropped = [fit for fit in fits if fit not in running] + dropped
         if len(running) == 1:
             break

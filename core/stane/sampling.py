@@ -60,15 +60,17 @@ def sampled_pairs(
             np.linspace(0, guide.n_snapshots - 1, 2 * _GUIDE_SNAPSHOTS + 1)[1::2].round()
         )
         guide = guide.at(times.astype(np.int64))
-        stride = int(n * n / 2 / (_SCANNED_PER_CONTROL * wanted)) + 1
+        share = min(_SCANNED_PER_CONTROL * wanted / (n * n / 2), 1)
+        # At random: a model could learn any regular pattern in the pairs that it is shown.
+        diagonals = np.flatnonzero(rng.random(n // 2) < share)
         trial = drawn[:: len(drawn) // 200_000 + 1]
-        stands_for = len(drawn) / max(len(trial), 1) / chances(trial) / stride
+        stands_for = len(drawn) / max(len(trial), 1) / chances(trial) * share
         scale = _scale_for(_expectations(n, trial, guide), stands_for, wanted)
         everything = bare_pairs(n, None)
         factors = Factors.of(everything, guide)
-        found = _scan(everything, factors, scale, rng.integers(stride), stride, rng.random())
+        found = _scan(everything, factors, scale, diagonals, rng.random())
         keys = _distinct(np.concatenate([linked, drawn, found]))
-        guided = np.minimum(scale * _expectations(n, keys, guide), 1) / stride
+        guided = np.minimum(scale * _expectations(n, keys, guide), 1) * share
         weights = 1 / (guided + (1 - guided) * chances(keys))
     weights[np.searchsorted(keys, linked)] = 1
     return listed_pairs(network, snapshots, keys, weights)
@@ -107,15 +109,13 @@ def _listed_expectations(pairs: Pairs, factors: Factors) -> Singles:
 
 
 @kernel
-def _scan(
-    pairs: Pairs, factors: Factors, scale: float, first: int, stride: int, due: float
-) -> Labels:
-    """Along every `stride`-th diagonal, take a pair each time the chances add up to one more."""
+def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: float) -> Labels:
+    """Along these diagonals, take a pair each time the chances add up to one more."""
     n, per_diagonal = pairs.n_nodes, (pairs.n_nodes + WIDTH - 1) // WIDTH
     values, logits, lanes = factors.nodes, scratch(len(factors.weights)), scratch(1)
     products = product_room(len(factors.bounds) - 1, factors.weights)
     keys = []
-    for diagonal in range(first, n // 2, stride):
+    for diagonal in diagonals:
         for tile in range(diagonal * per_diagonal, (diagonal + 1) * per_diagonal):
             fill_logits(factors, values, locate(pairs, values, tile, values), products, logits)
             chances = _expectation(logits) * scale
