@@ -17,7 +17,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 32
-SQUARE = 8
 Lanes = Any  # for annotations: the type exists only inside compiled code
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
@@ -26,6 +25,7 @@ inlined = njit(inline="always", error_model="numpy")
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
+_WHOLE = 1.5 * 2**23  # adding it rounds a float32 to a whole number, left in its lowest bits
 _FUSE = ("contract",)  # a * b + c may become one instruction
 
 
@@ -66,7 +66,8 @@ def _llvm(builder: Any, name: str, *values: Any, gives: Any = _FLOATS, **options
 
 
 def _times_power_of_two(builder: Any, x: Any, n: Any) -> Any:
-    shift = builder.shl(builder.fptosi(n, _INTS), _INTS([23] * WIDTH))
+    """x 2^n, where n has had `_WHOLE` added."""
+    shift = builder.shl(builder.bitcast(n, _INTS), _INTS([23] * WIDTH))
     return builder.bitcast(builder.add(builder.bitcast(x, _INTS), shift), _FLOATS)
 
 
@@ -86,7 +87,6 @@ above = _operation(
     lambda b, x, y: b.bitcast(b.fcmp_ordered(">", x, y), ir.IntType(32)), types.uint32
 )
 total = _operation(_total, types.float32)
-_round = _operation(lambda b, x: _llvm(b, "rint", x))
 _ldexp = _operation(_times_power_of_two)
 _exponent = _operation(_binary_exponent)
 
@@ -181,65 +181,6 @@ def accumulate_product(typing: Any, array: Any, position: Any, x: Any, y: Any) -
     return types.none(array, types.intp, _LANES, _LANES), generate
 
 
-def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
-    """Transpose a square of vectors by interleaving its halves, once for each bit of its side."""
-    half = len(rows) // 2
-    picks = [
-        ir.VectorType(ir.IntType(32), 2 * half)(
-            [first + i // 2 + i % 2 * 2 * half for i in range(2 * half)]
-        )
-        for first in (0, half)
-    ]
-    for _ in range(half.bit_length()):
-        rows = [
-            builder.shuffle_vector(rows[i], rows[i + half], p) for i in range(half) for p in picks
-        ]
-    return rows
-
-
-def _between_layouts(to_columns: bool) -> Any:
-    """Move a square of 8 nodes by 8 values between a row per node and a row per value."""
-    part = ir.VectorType(ir.FloatType(), SQUARE)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        by_node, nodes, by_value = (
-            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1, 3)
-        )
-        first_node, first_value, first_column = values[2], values[4], values[5]
-
-        def address(array: Any, row: Any, column: Any) -> Any:
-            width = builder.extract_value(array.shape, 1)
-            start = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
-            return builder.bitcast(start, part.as_pointer())
-
-        offsets = [first_node.type(n) for n in range(SQUARE)]
-        indexes = [
-            builder.load(builder.gep(nodes.data, [builder.add(first_node, n)])) for n in offsets
-        ]
-        node_rows = [
-            address(by_node, builder.sext(i, first_node.type), first_value) for i in indexes
-        ]
-        value_rows = [address(by_value, builder.add(first_value, n), first_column) for n in offsets]
-        sources, targets = (node_rows, value_rows) if to_columns else (value_rows, node_rows)
-        square = _transposed(builder, [builder.load(source, align=4) for source in sources])
-        for target, row in zip(targets, square, strict=True):
-            added = row if to_columns else builder.fadd(builder.load(target, align=4), row)
-            builder.store(added, target, align=4)
-
-    def typer(
-        typing: Any, by_node: Any, nodes: Any, first: Any, by_value: Any, value: Any, column: Any
-    ) -> Any:
-        return types.none(by_node, nodes, types.intp, by_value, types.intp, types.intp), generate
-
-    return intrinsic(typer)
-
-
-# With n, v < 8: by_value[value + v, column + n] = by_node[nodes.flat[first + n], value + v]
-gather_square = _between_layouts(to_columns=True)
-# and the reverse, adding to by_node.
-scatter_square = _between_layouts(to_columns=False)
-
-
 @kernel
 def scratch(n_vectors: int) -> Any:
     """Zeroed room for some vectors, starting on a cache line: straddling one halves the speed."""
@@ -262,8 +203,8 @@ FAR = 40.0
 def decay(x: Lanes) -> Lanes:
     """exp(-|x|), and never less than exp(-FAR)."""
     y = maximum(abs(x) * -np.log2(np.e), -FAR * np.log2(np.e))
-    n = _round(y)
-    f = y - n
+    n = y + _WHOLE
+    f = y - (n - _WHOLE)
     c = _POWER
     return _ldexp(c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * c[5])))), n)
 
@@ -272,7 +213,7 @@ def decay(x: Lanes) -> Lanes:
 def log1p(q: Lanes) -> Lanes:
     """log(1 + q) for 0 <= q < 2^100, accurate for tiny q too."""
     n = _exponent((q + 1.0) * np.sqrt(2.0))
-    scale = _ldexp(1.0, -n)
+    scale = _ldexp(1.0, _WHOLE - n)
     f = q * scale + (scale - 1.0)  # 1 + q = 2^n (1 + f), with 1 + f within a factor √2 of 1
     s = f / (f + 2.0)
     z = s * s

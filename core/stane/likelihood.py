@@ -14,7 +14,6 @@ from numba import njit, prange
 
 from core.stane.lanes import (
     FAR,
-    SQUARE,
     WIDTH,
     Lanes,
     above,
@@ -25,7 +24,6 @@ from core.stane.lanes import (
     load,
     log1p,
     maximum,
-    scatter_square,
     scratch,
     spread,
     store,
@@ -34,6 +32,7 @@ from core.stane.lanes import (
 )
 from core.stane.model import Floats, Model
 from core.stane.pairs import Pairs
+from core.stane.squares import SQUARE, scatter_square
 from core.stane.tiles import (
     Factors,
     Singles,
@@ -143,14 +142,20 @@ def _link(pairs: Pairs, tile: int, term: int, terms: Singles) -> Lanes:
             e = decay(x)
             loss += maximum(x, 0.0)
             product = product * (e + 1.0) + e
-            if term == Term.RESIDUAL:
-                w = where(above(x, 0.0), weight, e * weight) / (e + 1.0)
-                store(terms, at, where(present, -w, w))
-            elif term == Term.VARIANCE:
-                store(terms, at, e * weight / ((e + 1.0) * (e + 1.0)))
-            else:
+            if term == Term.LOSS:
                 store(terms, at, (maximum(x, 0.0) + log1p(e)) * weight)
+            else:
+                store(terms, at, where(above(x, 0.0), e, -e))
         loss += log1p(product)
+    # The divisions have a loop of their own: a processor overlaps the turns of short loops better.
+    for t in range(0 if term == Term.LOSS else n_snapshots):
+        signed = load(terms, t * WIDTH)
+        e = abs(signed)
+        if term == Term.RESIDUAL:
+            miss = where(above(signed, 0.0), weight, e * weight) / (e + 1.0)
+            store(terms, t * WIDTH, where(edges[row, t], -miss, miss))
+        else:
+            store(terms, t * WIDTH, e * weight / ((e + 1.0) * (e + 1.0)))
     return loss * weight
 
 

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from core.errors import NotInResultError
 from core.network import Network
-from core.result import Array, Record, Result, Summary, Table
+from core.result import Array, Record, Result, Summary, Table, record_table
 from core.stane.model import Model
 from core.stane.spec import FitSpec
 
@@ -133,7 +133,7 @@ class StaneResult(Result):
     def tables(self) -> dict[str, Table]:
         summary = self.summary
         tables = {
-            "change-points": _records(summary.change_points, ChangePoint),
+            "change-points": record_table(ChangePoint, summary.change_points),
             "snapshots": Table(len(summary.times), self._snapshots),
             "candidates": Table(len(summary.candidates), self._candidates),
             "embeddings": self.embeddings(),
@@ -272,11 +272,6 @@ class StaneResult(Result):
 
 def group_ranking_name(first: int | None, second: int) -> str:
     return f"changed-in-{second}" if first is None else f"changed-between-{first}-{second}"
-
-
-def _records(records: Sequence[Record], kind: type[Record]) -> Table:
-    rows = [record.model_dump() for record in records]
-    return Table.of(pl.DataFrame(rows, schema=list(kind.model_fields)))
 
 
 def _names(names: Sequence[str], indexes: NDArray[Any]) -> pl.Series:

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.stane.lanes import (
-    SQUARE,
     WIDTH,
     Lanes,
     accumulate_product,
-    gather_square,
     inlined,
     kernel,
     load,
@@ -20,6 +18,7 @@ from core.stane.lanes import (
 )
 from core.stane.model import Floats, Labels, Model
 from core.stane.pairs import Pairs, tile_starts
+from core.stane.squares import SQUARE, gather_square
 
 Singles = NDArray[np.float32]
 

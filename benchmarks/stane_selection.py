@@ -1,0 +1,52 @@
+"""How often a fit with no options finds the truth: ranks, groups, a planted change, or none."""
+
+from collections import Counter
+
+import numpy as np
+
+from benchmarks.common import Targets
+from benchmarks.stane_common import FIRST_SEED, change_indexes, fit
+from core.stane.simulate import paper_design, planted_design
+
+SEEDS = range(FIRST_SEED, FIRST_SEED + 20)
+
+
+def recovery(targets: Targets) -> None:
+    groups, ranks = [], []
+    for n_groups in range(1, 6):
+        specs = [fit(paper_design(n_groups=n_groups, seed=s)[0]).summary.spec for s in SEEDS]
+        chosen = [(spec.n_groups, spec.shared_rank + spec.dynamic_rank) for spec in specs]
+        print(f"K = {n_groups}: (K, total rank) chosen {dict(Counter(chosen))}", flush=True)
+        groups += [k == n_groups for k, _ in chosen]
+        ranks += [rank == 5 for _, rank in chosen]
+    targets.at_least("share with the right K", np.mean(groups), 0.95)
+    targets.at_least("share with the right total rank", np.mean(ranks), 0.95)
+
+
+def planted(targets: Targets, method: str) -> None:
+    rates = []
+    for seed in SEEDS:
+        network, truth = planted_design(seed=seed)
+        result = fit(network, method)
+        if change_indexes(result) == [12]:
+            marked = np.isin(
+                network.nodes, result.changed_at("12").whole().filter("changed")["node"]
+            )
+            rates.append([marked[truth.support[0]].mean(), marked[~truth.support[0]].mean()])
+    quiet = [not change_indexes(fit(planted_design(n_changed=0, seed=s)[0], method)) for s in SEEDS]
+    targets.at_least(f"{method}: share with just the planted change", len(rates) / len(SEEDS), 0.95)
+    targets.at_least(f"{method}: mean TPR", np.mean(rates, axis=0)[0], 0.9)
+    targets.at_most(f"{method}: mean FPR", np.mean(rates, axis=0)[1], 0.02)
+    targets.at_least(f"{method}: share with no change where none is planted", np.mean(quiet), 0.95)
+
+
+def main() -> None:
+    targets = Targets()
+    recovery(targets)
+    for method in ("stane", "sparse_stane"):
+        planted(targets, method)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The kernel and a whole fit at N = 800 and T = 20, in NumPy passes."""
+
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import numba
+import numpy as np
+import psutil
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import Targets, best_time
+from benchmarks.service_common import deployment
+from benchmarks.stane_common import FIRST_SEED, fit
+from core.network import Network
+from core.stane.likelihood import sweep
+from core.stane.model import Model
+from core.stane.pairs import all_pairs
+from core.stane.simulate import paper_design
+from core.writers import csv_chunks, edge_table
+
+OPTIONS = {"shared_rank": 2, "dynamic_rank": 3, "n_groups": 3, "node_effects": False}
+
+
+def adjacency(network: Network) -> np.ndarray:
+    A = np.zeros((network.n_snapshots, network.n_nodes, network.n_nodes))
+    A[tuple(network.edges.T)] = 1
+    return A + A.mT
+
+
+def numpy_pass(A: np.ndarray, model: Model) -> None:
+    """The unit of time: the residuals of every snapshot, and their products with Z and U."""
+    Z = model.Z
+    for t, k in enumerate(model.groups):
+        U = model.U[k]
+        R = 1 / (1 + np.exp(-(Z @ Z.T + (U * model.V[t]) @ U.T))) - A[t]
+        R @ Z, R @ U
+
+
+def peak_megabytes(network: Network) -> float:
+    """Of a fresh process that does one fit, libraries included."""
+    fit(network, **OPTIONS)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def main() -> None:
+    targets = Targets()
+    fit(paper_design(20)[0], **OPTIONS)  # so that nothing below compiles
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(psutil.cpu_count).result()  # started now, it inherits no peak of ours
+        network, truth = paper_design(800, seed=FIRST_SEED)
+        targets.at_most(
+            "peak memory of a fit, MB", pool.submit(peak_megabytes, network).result(), 500
+        )
+
+    with threadpool_limits(1, "blas"):
+        unit = best_time(partial(numpy_pass, adjacency(network), truth), 10)
+    one_pass = partial(sweep, all_pairs(network, np.arange(20)), truth)
+    numba.set_num_threads(1)
+    one = best_time(one_pass, 200)
+    numba.set_num_threads(2)
+    two = best_time(one_pass, 200)
+    print(
+        f"NumPy pass {unit * 1e3:.1f} ms; kernel {one * 1e3:.2f} ms, {two * 1e3:.2f} ms on two cores"
+    )
+    targets.at_least("NumPy pass over the kernel's, one core", unit / one, 15)
+    targets.at_least("kernel on one core over two", one / two, 1.8)
+
+    for name, options in (
+        ("the paper's model", OPTIONS),
+        ("node effects", OPTIONS | {"node_effects": True}),
+    ):
+        seconds = best_time(partial(fit, network, **options), 3)
+        targets.at_most(f"a fit with {name} ({seconds:.2f} s), in NumPy passes", seconds / unit, 15)
+    with deployment() as stack:
+        stack.serve().ready()
+        api = stack.client()
+        uploaded = api.upload(b"".join(csv_chunks(edge_table(network))))
+        seconds = best_time(partial(api.run, uploaded, {"method": "stane", **OPTIONS}), 5)
+    targets.at_most(f"POST to success ({seconds:.2f} s), in NumPy passes", seconds / unit, 10)
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main()
