@@ -16,7 +16,7 @@ from core.readers.context import Context, listing
 from core.readers.events import Events
 from core.readers.grid import Sheet
 from core.readers.roles import Roles, find_roles
-from core.readers.values import Column, clean, is_missing, numbers
+from core.readers.values import Column, clean, is_missing, numbers, positions
 
 # Columns that say something of the whole table: ours, and Gephi's Type.
 SETTINGS = {
@@ -45,6 +45,9 @@ def read_edges(sheets: Sequence[Sheet], context: Context) -> Events:
         return replace(events, time=time, times_are="names")
     if "snapshot_index" in columns and not events.until:
         return _in_given_order(events, columns["snapshot_index"])
+    if len(sheets) == 1 and titles["time"] in sheets[0].orders and not events.until:
+        ranks = positions(events.time.values, sheets[0].orders[titles["time"]])
+        return _in_given_order(events, replace(events.time, values=pl.Series(ranks)))
     return events
 
 
@@ -151,9 +154,7 @@ def _columns(frame: pl.DataFrame, titles: dict[str, str], files: list[str]) -> d
         return f"Row {row[r]:,} of {files[file[r]]}"
 
     cells = frame.drop("file", "row")
-    with (
-        ThreadPoolExecutor() as pool
-    ):  # the dearest step of all, and polars gives a column one core
+    with ThreadPoolExecutor() as pool:  # the dearest step, and polars gives a column one core
         encoded = pool.map(lambda c: Column.encode(titles.get(c.name, c.name), c, place), cells)
     return dict(zip(cells.columns, encoded, strict=True))
 

@@ -39,6 +39,7 @@ class Sheet:
     cells: pl.DataFrame  # as in Grid
     names: list[str] | None
     choices: dict[str, str | None] = field(default_factory=dict)  # fields of ReadAs
+    orders: dict[str, pl.Series] = field(default_factory=dict)  # of ordered categories, by column
 
     @property
     def width(self) -> int:

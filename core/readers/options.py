@@ -55,6 +55,11 @@ class ReadOptions(BaseModel):
         description="False merges i→j with j→i. That is the default, unless the file says that "
         "it is directed.",
     )
+    two_mode: bool | None = Field(
+        None,
+        description="Whether a table's two columns hold different kinds of node, so that user 7 "
+        "is not item 7.",
+    )
     reciprocal: bool = Field(
         False, description="Keep a pair only if both directions occur in the snapshot."
     )
@@ -171,6 +176,7 @@ class ReadAs(BaseModel):
     first: str | None = None
     last: str | None = None
     directed: bool = False
+    two_mode: bool = False
     reciprocal: bool = False
     min_weight: float = 0
     absent: Literal["zero", "unobserved"] = "zero"

@@ -15,6 +15,7 @@ from core.readers.events import Events
 from core.readers.grid import Sheet
 from core.readers.nodes import matches, read_nodes
 from core.readers.roles import named_columns
+from core.readers.sides import KONECT_TWO_MODE, Sides, find_sides
 from core.readers.snapshots import cut
 from core.readers.tables import read_sheets
 from core.readers.unpack import unpack
@@ -43,9 +44,13 @@ def read(
             [file for upload in uploads for file in _open(upload, context)], context
         )
         events, beside = _read_events(files, context)
+        if sides := _sides(events, files, context):
+            events = sides.mark(events)
         if nodes is not None or beside is not None:
             events = _with_nodes(events, nodes, beside, context)
         hidden = _read_unobserved(unobserved, context) if unobserved else None
+        if sides and hidden:
+            hidden = sides.mark_alike(hidden)
         network = assemble(events, cut(events, context), hidden, context)
     echoed = {"timezone", "empty", "first", "last", "reciprocal", "min_weight"}
     read_as = ReadAs(**options.model_dump(include=echoed), **context.choices)
@@ -99,6 +104,12 @@ def _read_events(files: list[File], context: Context) -> tuple[Events, Sheet | N
     if len(of_edges) > 1 and len(files) == 1:
         of_edges = _edge_sheets(of_edges, context)
     return read_edges(of_edges, context), of_nodes[0] if len(of_nodes) == 1 else None
+
+
+def _sides(events: Events, files: list[File], context: Context) -> Sides | None:
+    if files[0][0] in FAMILIES:  # tensors and graph files say themselves which nodes there are
+        return None
+    return find_sides(events, bool(re.match(KONECT_TWO_MODE, files[0][1].content)), context)
 
 
 def _filled(sheets: list[Sheet]) -> list[Sheet]:

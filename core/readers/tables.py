@@ -69,30 +69,10 @@ def _named(name: str, frame: pl.DataFrame, header: bool = True) -> Sheet:
 
 
 def _parquet(file: Upload, context: Context) -> Sheet:
-    # polars neither tells a file's unpacked size nor survives every damaged one.
-    import pyarrow.parquet  # type: ignore[import-untyped]
+    from core.readers.parquet import read_parquet  # pyarrow is slow to import
 
-    metadata = pyarrow.parquet.read_metadata(pyarrow.BufferReader(file.content))
-    groups = [metadata.row_group(k) for k in range(metadata.num_row_groups)]
-    chunks = [group.column(k) for group in groups for k in range(group.num_columns)]
-    check_width(file.name, metadata.num_columns)
-    context.spend_table(sum(group.num_rows for group in groups), metadata.num_columns)
-    size = sum(chunk.total_uncompressed_size for chunk in chunks)
-    context.spend("max_unpacked_bytes", size, "The unpacked size in bytes")
-    flat = [f.name for f in metadata.schema.to_arrow_schema() if f.type.num_fields == 0]
-    reader = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(file.content), read_dictionary=flat)
-    table = reader.read(flat)
-    table.validate(full=True)
-    frame = pl.DataFrame([_text(column) for column in pl.DataFrame(table)])
-    size = sum(int(column.str.len_bytes().cast(pl.Int64).sum()) for column in frame)
-    context.limits.check("max_unpacked_bytes", size, "The unpacked size in bytes")
-    return _named(file.name, frame)
-
-
-def _text(column: pl.Series) -> pl.Series:
-    """Typed values as they would be written. pandas makes floats of integers with gaps."""
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+    frame, orders = read_parquet(file, context)
+    return replace(_named(file.name, frame), orders=orders)
 
 
 def _workbook(file: Upload, context: Context) -> list[Grid]:

@@ -118,3 +118,51 @@ def test_bad_options_are_refused(form):
 def test_options_import_without_the_parsers():
     check = "import sys, core.readers; sys.exit(bool({'polars', 'numpy'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+RATINGS = "1,1,1\n1,2,1\n2,1,1\n"
+
+
+@pytest.mark.parametrize(
+    ("head", "options", "one", "other"),
+    [
+        ("user_id,item_id,time", {}, "user", "item"),
+        ("movieId,USERID,time", {}, "movie", "user"),
+        ("% bip unweighted", {"time": 2}, "source", "target"),
+        ("bank_id,fund_id,time", {"two_mode": True}, "bank", "fund"),
+    ],
+)
+def test_the_sides_of_a_two_mode_table_stay_apart(head, options, one, other):
+    reading = read(f"{head}\n{RATINGS}", unobserved="source,target,time\n2,2,1\n", **options)
+    pairs = {frozenset(edge[:2]) for edge in edges(reading)}
+    assert pairs == {frozenset([f"{one}:{i}", f"{other}:{j}"]) for i, j in ("11", "12", "21")}
+    (hidden,) = named(reading.network, reading.network.unobserved)
+    assert {*hidden} == {f"{one}:2", f"{other}:2", "1"}
+    assert reading.read_as.two_mode
+    assert any("two_mode=false" in note for note in reading.notes)
+
+
+@pytest.mark.parametrize(
+    ("head", "options", "doubt"),
+    [
+        ("user_id,item_id", {"two_mode": False}, False),
+        ("user1,user2", {}, False),
+        ("from_user,to_user", {}, False),
+        ("user_id,friend_id", {}, True),
+        ("user,post_author", {}, True),
+    ],
+)
+def test_one_kind_of_node_stays_one(head, options, doubt):
+    reading = read(f"{head},time\n{RATINGS}", **options)
+    assert edges(reading) == {("1", "2", "1"): 2}
+    assert any("two_mode=true" in note for note in reading.notes) == doubt
+
+
+def test_sides_that_share_no_name_keep_their_names():
+    assert edges(read("user,item,time\nann,tea,1\n")) == {("ann", "tea", "1"): 1}
+
+
+@pytest.mark.parametrize("table", ["item,user,time\n3,2,1", "source,target,time\nitem:3,user:2,1"])
+def test_unobserved_pairs_find_their_sides(table):
+    network = read(f"user,item,time\n{RATINGS}1,3,1\n", unobserved=table).network
+    assert named(network, network.unobserved) == [("item:3", "user:2", "1")]

@@ -6,6 +6,7 @@ import lzma
 import tarfile
 import unicodedata
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -238,3 +239,39 @@ def test_typed_columns():
     by_column = '{"source": {"0": "a"}, "target": {"0": "b"}, "time": {"0": 1}}'
     for text in (by_column, '{"source": ["a"], "target": ["b"], "time": [1]}', '[["a", "b", 1]]'):
         assert edges(read(text)) == {("a", "b", "1"): 1}
+
+
+PHASES = ["low", "mid", "high"]
+
+
+def periods(frequency):
+    return pd.period_range("2020-01-01", periods=3, freq=frequency)
+
+
+@pytest.mark.parametrize(
+    ("column", "right"),
+    [
+        (pd.to_timedelta([0, 1.5, 60], unit="s"), ["0", "1.5", "60"]),
+        (periods("Y"), ["2020", "2021", "2022"]),
+        (periods("Q"), ["2020-Q1", "2020-Q2", "2020-Q3"]),
+        (periods("M"), ["2020-01", "2020-02", "2020-03"]),
+        *((periods(f), list(periods(f).start_time.astype(str))) for f in ("W", "W-WED", "D", "h")),
+        ([b"\xfd", b"\xfe", b"\xff"], ["fd", "fe", "ff"]),
+    ],
+)
+def test_parquet_types_read_as_their_text(column, right):
+    ends = {"source": list("abc"), "target": list("xyz")}
+    typed, plain = (pd.DataFrame(ends | {"time": time}) for time in (column, right))
+    assert edges(read(typed.to_parquet())) == edges(read(plain.to_csv(index=False)))
+    unused = pd.DataFrame(ends | {"time": 1, "other": column})
+    assert len(edges(read(unused.to_parquet()))) == 3
+
+
+def test_ordered_categories_give_the_order_of_times():
+    columns = {"source": list("abc"), "target": list("xyz"), "time": PHASES[::-1]}
+    of_pandas = pd.DataFrame(columns).astype({"time": pd.CategoricalDtype(PHASES, ordered=True)})
+    of_polars = pl.DataFrame(columns).cast({"time": pl.Enum(PHASES)})
+    for content in (of_pandas.to_parquet(row_group_size=2), saved(of_polars.write_parquet)):
+        reading = read(content)
+        assert reading.network.times == PHASES
+        assert edges(reading) == dict.fromkeys(zip(*columns.values(), strict=True), 1)
