@@ -48,6 +48,13 @@ class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
+def record_table(kind: type[Record], records: Sequence[Record]) -> Table:
+    """Its columns are typed by `kind`, so a table without rows is like any other."""
+    types: dict[Any, type] = {bool: bool, int: int, float: float, float | None: float}
+    schema = {name: types.get(field.annotation, str) for name, field in kind.model_fields.items()}
+    return Table.of(pl.DataFrame([record.model_dump() for record in records], schema))
+
+
 class Summary(Record):
     """The small part of a result. A subclass adds `method`, the resolved `spec` and its finding."""
 

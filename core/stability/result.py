@@ -15,7 +15,7 @@ last snapshot has -1 in whole-number arrays and NaN in the others, as has an und
     curve_stability            (C, K, T)  of each partition in `summary.curve_names`
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from core.errors import NotInResultError
-from core.result import Record, Result, Summary, Table
+from core.result import Record, Result, Summary, Table, record_table
 from core.stability.spec import StabilitySpec
 
 Kind = Literal["reorganisation", "dissolution", "formation", "collapse", "surge"]
@@ -130,7 +130,7 @@ class StabilityResult(Result):
 
     def tables(self) -> dict[str, Table]:
         return {
-            "change-points": _listed(ChangePoint, self.summary.change_points),
+            "change-points": record_table(ChangePoint, self.summary.change_points),
             "snapshots": self.snapshots(),
             "curves": self.curves(),
             "time-scales": self.time_scales(),
@@ -212,19 +212,19 @@ class StabilityResult(Result):
         summary = self.summary
         none = [None] * len(summary.taus)
         rows = [
-            (name, *values)
+            CurveRow(partition=name, tau=tau, stability=stability, static_stability=static)
             for name in summary.curve_names
-            for values in zip(
+            for tau, stability, static in zip(
                 summary.taus,
                 summary.curves[name],
                 summary.static_curves.get(name, none),
                 strict=True,
             )
         ]
-        return Table.of(pl.DataFrame(rows, _schema(CurveRow), orient="row"))
+        return record_table(CurveRow, rows)
 
     def time_scales(self) -> Table:
-        return _listed(TimeScale, self.summary.time_scales)
+        return record_table(TimeScale, self.summary.time_scales)
 
     def _n_starts(self, tau: int) -> int:
         return len(self.summary.times) - tau + 1
@@ -249,13 +249,3 @@ class StabilityResult(Result):
             return pl.concat(pieces or [read_tau(0, 0, 0)])
 
         return Table(bounds[-1], read)
-
-
-def _schema(row: type[Record]) -> dict[str, type]:
-    """Column types, so that a table without rows still has its header."""
-    types: dict[Any, type] = {int: int, float: float, float | None: float}
-    return {name: types.get(field.annotation, str) for name, field in row.model_fields.items()}
-
-
-def _listed(row: type[Record], records: Sequence[Record]) -> Table:
-    return Table.of(pl.DataFrame([record.model_dump() for record in records], _schema(row)))
