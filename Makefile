@@ -28,14 +28,14 @@ pins:  ## after changing a dependency in pyproject.toml; it takes uv
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command "make pins" pyproject.toml --output-file requirements.txt
 
-$(BIN)/python:
+$(BIN)/pip:  # the last thing that venv makes, so a failed attempt is repeated
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml requirements.txt | $(BIN)/python
+.venv/.installed: pyproject.toml requirements.txt | $(BIN)/pip
 	$(PIP) install --constraint requirements.txt --editable .
 	@touch $@
 
-.venv/.dev: pyproject.toml client/pyproject.toml requirements.txt | $(BIN)/python
+.venv/.dev: pyproject.toml client/pyproject.toml requirements.txt | $(BIN)/pip
 	$(PIP) install --constraint requirements.txt --editable '.[dev]' --editable ./client
 	@touch $@ .venv/.installed

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import ByteSize, Field, TypeAdapter, field_validator
@@ -92,6 +93,19 @@ def sqlite_file(url: str) -> Path | None:
 
 
 def _checked_url(url: str | None, *schemes: str) -> str | None:
-    if url is not None and not url.startswith((*schemes, SQLITE)):
+    """No message quotes the URL, which may hold a password."""
+    if url is None:
+        return None
+    if file := sqlite_file(url):
+        if file.name in ("", ":memory:"):
+            raise ValueError("must name a file, since several processes share it")
+    elif not url.startswith(schemes):
         raise ValueError(f"must start with {schemes[0]} or {SQLITE}")
+    else:
+        try:
+            _ = urlsplit(url).port
+        except ValueError:
+            raise ValueError(
+                "has no valid host and port. In a password, write / ? # @ as %2F %3F %23 %40"
+            ) from None
     return url

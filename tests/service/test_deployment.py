@@ -22,6 +22,7 @@ from alembic.migration import MigrationContext
 from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import ValidationError
 
 import migrations
 from store import machine, models
@@ -152,6 +153,30 @@ def test_mistakes_on_the_command_line_get_one_line(stack):
         assert (outcome.returncode, outcome.stderr.count("\n")) == (1, 1), outcome
         assert word in outcome.stderr
         assert "secret" not in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "url", "cure"),
+    [
+        ("database_url", "postgresql://user:secret@127.0.0.1:port/db", "port"),
+        ("broker_url", "redis://:secret/1@127.0.0.1/0", "%2F"),
+        ("database_url", "sqlite:///:memory:", "a file"),
+        ("broker_url", "sqlite:///", "a file"),
+    ],
+)
+def test_a_mistyped_url_is_refused_without_its_password(setting, url, cure):
+    with pytest.raises(ValidationError, match=cure) as caught:
+        Settings(**{setting: url})
+    assert "secret" not in str(caught.value)
+
+
+def test_make_starts_again_after_a_half_made_environment(tmp_path):
+    """Without python3-venv, Debian's `venv` fails once it has linked the interpreter."""
+    for name in ("Makefile", "pyproject.toml", "requirements.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    venv.create(tmp_path / ".venv", symlinks=True)
+    steps = subprocess.check_output(["make", "--dry-run", "install"], cwd=tmp_path, text=True)
+    assert "-m venv .venv" in steps
 
 
 @pytest.mark.parametrize(
