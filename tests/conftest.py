@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.service.stack import Stack
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -16,3 +18,11 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set STANE_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A real `stane serve`, without keys."""
+    with Stack(tmp_path_factory.mktemp("server")) as stack:
+        stack.serve().ready()
+        yield stack

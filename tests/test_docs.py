@@ -15,7 +15,6 @@ from pathlib import Path
 import pytest
 
 from app.cli.fit_options import parse
-from tests.service.stack import Stack
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -31,13 +30,6 @@ pytestmark = pytest.mark.xdist_group("docs")
 def blocks(page, language):
     text = (ROOT / page).read_text("utf-8")
     return "".join(re.findall(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL))
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("server")) as stack:
-        stack.serve().ready()
-        yield stack
 
 
 @pytest.fixture

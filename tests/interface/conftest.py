@@ -3,7 +3,6 @@ import os
 import pytest
 
 from tests.interface.browser import CHROMIUM, launch, watched_page
-from tests.service.stack import Stack
 
 
 @pytest.fixture(scope="module")
@@ -21,14 +20,6 @@ def offline_page(browser):
         page.context.set_offline(True)
         yield page
     assert page.faults == []
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """A real `stane serve`, without keys."""
-    with Stack(tmp_path_factory.mktemp("server")) as stack:
-        stack.serve().ready()
-        yield stack
 
 
 @pytest.fixture
