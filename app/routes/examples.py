@@ -10,6 +10,7 @@ from app.paging import Paging, csv_response, paged
 from core.examples import DESIGNS, example
 from core.result import Table
 from core.writers import edge_table
+from store.errors import NotFoundError
 
 router = APIRouter(prefix="/v1/examples", tags=["examples"])
 
@@ -37,4 +38,6 @@ def download_example(
     seed: Annotated[int, Query(ge=0, lt=2**32)] = 0,
 ) -> Response:
     """A network drawn from one design, as a CSV file to upload. Nothing is stored."""
+    if name not in DESIGNS:
+        raise NotFoundError(f"There is no example {name[:80]!r}. There are: {', '.join(DESIGNS)}.")
     return csv_response(edge_table(example(name, seed)), name)

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import AsyncIterable, Callable
 from contextlib import suppress
+from enum import StrEnum
 from functools import partial
 from operator import attrgetter
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ from pydantic import BaseModel, ConfigDict
 from app import problems
 from app.dependencies import PRINTABLE, Db, IdempotencyKey, JobId, KeyId
 from app.paging import CursorPaging, paged
-from core.methods import Spec
+from core.methods import METHODS, Spec
 from store import jobs
 from store.database import Database
 from store.errors import NotFoundError, UnavailableError
@@ -36,6 +37,9 @@ _CSV_COLUMNS: dict[str, Callable[[Job], Any]] = {
     **{name: attrgetter(name) for name in ("status", "attempts", "created_at", "finished_at")},
     "error": lambda job: job.error and job.error.detail,
 }
+
+
+MethodName = StrEnum("MethodName", list(METHODS))  # type: ignore[misc]
 
 
 class JobRequest(BaseModel):
@@ -95,7 +99,7 @@ def list_jobs(
     key_id: KeyId,
     paging: CursorPaging,
     status: Status | None = None,
-    method: Annotated[str | None, Query(pattern=PRINTABLE)] = None,
+    method: MethodName | None = None,
     network_id: Annotated[str | None, Query(pattern=PRINTABLE)] = None,
 ) -> Response:
     """Your jobs, newest first."""

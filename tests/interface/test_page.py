@@ -186,5 +186,5 @@ def test_examples_follow_their_seed_and_only_the_pages_files_are_served(server):
     api = server.client()
     drawn = [api.get("/v1/examples/two-blocks", params={"seed": s}).content for s in (1, 1, 2)]
     assert drawn[0] == drawn[1] != drawn[2]
-    assert_problem(api.get("/v1/examples/nothing"), 422, "invalid-input", "planted")
+    assert_problem(api.get("/v1/examples/nothing"), 404, "not-found", "planted")
     assert_problem(api.get("/web/api.py"), 404, "not-found")

@@ -144,6 +144,7 @@ def test_jobs_are_listed_by_status_method_and_network(api):
     assert listed(status="running") == [running["id"]]
     assert listed(status="queued", method="stability") == [queued["id"]]
     assert listed(method="stane") == listed(network_id=fit["network_id"]) == [fit["id"]]
+    assert_problem(api.get("/v1/jobs?method=sparse"), 422, "invalid-input", "sparse_stane")
     table = pl.read_csv(api.get("/v1/jobs?format=csv").content)
     assert table["status"].to_list() == ["queued", "running", "succeeded"]
 
