@@ -14,7 +14,7 @@ from sqlalchemy import bindparam, exists, select
 
 from store.database import AnyRow, Database, Now
 from store.errors import InvalidInputError, NotFoundError
-from store.models import api_keys
+from store.models import api_keys, networks
 from store.owned import new_id
 
 DEFAULT = "default"  # the default key's id as well as its name
@@ -77,6 +77,13 @@ def any_issued(db: Database) -> bool:
     """Revoked keys count: revoking the last key must not open the server to everyone."""
     with db.connect() as connection:
         return bool(connection.scalar(_ANY_ISSUED))
+
+
+def hides_keyless_work(db: Database) -> bool:
+    """Whether networks belong to a key that nobody has been given."""
+    owned = exists().where(networks.c.key_id == api_keys.c.id, ~_issued)
+    with db.connect() as connection:
+        return bool(connection.scalar(select(owned)))
 
 
 def find(db: Database, secret: str) -> str | None:

@@ -17,7 +17,14 @@ def create(name: Name) -> None:
     """Make a key and print it. It cannot be shown again."""
     from store import keys
 
-    print(keys.create(open_database(), name))
+    db = open_database()
+    print(keys.create(db, name))
+    if keys.hides_keyless_work(db):
+        typer.echo(
+            "This server now needs keys. The networks and jobs that were stored without one are "
+            f"kept: `stane keys create {keys.DEFAULT}` makes the key that sees them.",
+            err=True,
+        )
 
 
 @cli.command("list")

@@ -105,7 +105,11 @@ def test_a_keyless_server_answers_only_its_own_machine_and_page(stack):
     assert api.get("/docs", headers=link).status_code == 200
     assert api.get(network, headers=link).status_code == 403
 
-    key = stack.command("keys", "create", "default").stdout.strip()
+    assert "`stane keys create default`" in stack.command("keys", "create", "ada").stderr
+    created = stack.command("keys", "create", "default")
+    key = created.stdout.strip()
+    assert created.stderr == ""
+    stack.command("keys", "revoke", "ada")
     assert api.get(network).status_code == 401
     assert stack.client(key).get(network, headers={"Host": "example.org"}).status_code == 200
     stack.command("keys", "revoke", "default")
