@@ -1,5 +1,8 @@
 """Schemathesis writes requests from the OpenAPI document, and holds the answers to it."""
 
+import re
+from pathlib import Path
+
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -68,3 +71,10 @@ def test_every_operation_is_described(api):
     for operation in operations:
         assert operation.get("description"), operation["operationId"]
     assert "HTTPValidationError" not in document["components"]["schemas"]
+
+
+def test_the_manual_names_every_route(api):
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
+    paths = [path for path in api.read("/openapi.json")["paths"] if path.startswith("/v1/")]
+    ends = [re.sub(r"^/v1/\w+/\{\w+_id\}", "", path) for path in paths]
+    assert [end for end in ends if f"{end}`" not in manual] == []
