@@ -275,3 +275,11 @@ def test_ordered_categories_give_the_order_of_times():
         reading = read(content)
         assert reading.network.times == PHASES
         assert edges(reading) == dict.fromkeys(zip(*columns.values(), strict=True), 1)
+
+
+def test_plain_categories_give_no_order():
+    columns = {"source": list("ab"), "target": list("xy"), "time": ["wave 10", "wave 9"]}
+    of_polars = pl.DataFrame(columns).cast({"time": pl.Categorical})
+    of_pandas = pd.DataFrame(columns).astype({"time": "category"})
+    for content in (of_pandas.to_parquet(), saved(of_polars.write_parquet)):
+        assert read(content).network.times == ["wave 9", "wave 10"]
