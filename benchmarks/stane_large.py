@@ -45,11 +45,8 @@ def measure(
     with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
         summary, seconds, gigabytes = pool.submit(_measure, network, options).result()
     spec, points = summary.spec, sorted(summary.change_points, key=lambda point: -point.strength)
-    print(
-        f"{name}: {network.n_edges} edges, {spec.likelihood}; ranks {spec.shared_rank} and {spec.dynamic_rank},",
-        end=" ",
-    )
-    print(f"K = {spec.n_groups}; change points {[point.time for point in points]}")
+    print(f"{name}: {network.n_edges} edges, ranks {spec.shared_rank} and {spec.dynamic_rank}")
+    print(f"  K = {spec.n_groups}; change points {[point.time for point in points]}")
     targets.at_most(f"{name}: seconds", seconds, limit)
     targets.at_most(f"{name}: GB", gigabytes, 4)
     return [point.time for point in points], seconds

@@ -53,9 +53,7 @@ def main() -> None:
         )
         show(design, *errors, f"{dense[-1][:, -1].max():.3f}")
 
-    print(
-        "| N | T | K | ranks | zero rows | P.error: Sim, Spa-Sim, STANE, Spa | TPR, FPR: Spa-Sim | Spa | worst |"
-    )
+    print("| N | T | K | ranks | zero rows | P.error, four variants | TPR, FPR: Spa-Sim | Spa |")
     sparse = []
     for design, zero_rows in [(d, 0.3) for d in DESIGNS] + [(d, 0.5) for d in DESIGNS[:3]]:
         variants = [

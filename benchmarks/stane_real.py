@@ -34,9 +34,7 @@ def timed(targets: Targets, name: str, network: Network) -> None:
     summary = fit(network, progress=lambda done, _: log.append((time.perf_counter(), done))).summary
     clock, fraction = np.array(log).T
     seconds, spec = clock[-1] - clock[0], summary.spec
-    print(
-        f"{name}: {seconds:.1f} s, ranks {spec.shared_rank} and {spec.dynamic_rank}, K = {spec.n_groups}"
-    )
+    print(f"{name}: {seconds:.1f} s; {spec.shared_rank}, {spec.dynamic_rank}; K = {spec.n_groups}")
     print("  change points:", *(f"{point.time} ({point.kind})" for point in summary.change_points))
     print(f"  progress is at most {np.abs((clock - clock[0]) / seconds - fraction).max():.2f} off")
     fixed = best_time(partial(methods.run, network, spec), 1)

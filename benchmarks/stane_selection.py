@@ -19,6 +19,12 @@ def recovery(targets: Targets) -> None:
         print(f"K = {n_groups}: (K, total rank) chosen {dict(Counter(chosen))}", flush=True)
         groups += [k == n_groups for k, _ in chosen]
         ranks += [rank == 5 for _, rank in chosen]
+    # With one group, the node effects stand in for the design's nearly constant axis.
+    plain = [fit(paper_design(n_groups=1, seed=s)[0], node_effects=False).model for s in SEEDS]
+    print(
+        "K = 1 without node effects:",
+        dict(Counter((m.n_groups, m.shared_rank + m.dynamic_rank) for m in plain)),
+    )
     targets.at_least("share with the right K", np.mean(groups), 0.95)
     targets.at_least("share with the right total rank", np.mean(ranks), 0.95)
 

@@ -61,9 +61,7 @@ def main() -> None:
     one = best_time(one_pass, 200)
     numba.set_num_threads(2)
     two = best_time(one_pass, 200)
-    print(
-        f"NumPy pass {unit * 1e3:.1f} ms; kernel {one * 1e3:.2f} ms, {two * 1e3:.2f} ms on two cores"
-    )
+    print(f"NumPy pass {unit * 1e3:.1f} ms; kernel {one * 1e3:.2f} ms, {two * 1e3:.2f} ms on two")
     targets.at_least("NumPy pass over the kernel's, one core", unit / one, 15)
     targets.at_least("kernel on one core over two", one / two, 1.8)
 

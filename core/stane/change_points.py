@@ -38,8 +38,8 @@ def find_breaks(problem: Problem, model: Model) -> list[Break]:
         members = np.flatnonzero(groups == k)
         for r in range(model.dynamic_rank):
             found |= _steps("intensity", members, model.V[members, r], errors[members, r])
-    for t in np.flatnonzero(np.diff(groups)) + 1:
-        found[t] = Break(int(t), "regime", bool(groups[t] in groups[:t]))
+    for t in (np.flatnonzero(np.diff(groups)) + 1).tolist():
+        found[t] = Break(t, "regime", bool(groups[t] in groups[:t]))
     return [found[t] for t in sorted(found)]
 
 

@@ -46,6 +46,8 @@ def estimate(data: Data, spec: FitSpec, meter: Meter) -> Estimate:
     setting = choice.chosen.setting if choice else _given(options)
     groups = setting.n_groups if options.groups is None else options.groups
 
+    searched = isinstance(groups, int) and spec.n_groups != "each"
+    meter.expect_groups(setting.n_groups if searched else 1)
     meter.begin("fitting")
     problem = replace(problem, ridge=setting.ridge)
     fits = fit_groups(Starts(problem, setting.shared_rank, setting.dynamic_rank), groups)
@@ -53,7 +55,7 @@ def estimate(data: Data, spec: FitSpec, meter: Meter) -> Estimate:
         problem = replace(problem, pairs=data.guided_by(fits[0].model).pairs)
         fits = fits[:1]
     rivals = converge(problem, fits)
-    fit, clarity = _settle_groups(problem, rivals[0], movable=isinstance(groups, int))
+    fit, clarity = _settle_groups(problem, rivals[0], movable=searched)
     rivals = [fit, *(rival for rival in rivals if not _same_groups(rival, fit))]
 
     resolved: dict[str, Any] = {

@@ -1,13 +1,13 @@
 """What a fit says about each change point and each group, in terms of the whole network."""
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from core.progress import Progress
-from core.stane.change_points import Break, find_breaks
+from core.stane.change_points import find_breaks
 from core.stane.changed_nodes import Comparison, State, compare, rank_groups
 from core.stane.curvature import unshrunk_share
 from core.stane.data import Data
@@ -17,8 +17,8 @@ from core.stane.problem import Problem
 from core.stane.result import ChangePoint, group_ranking_name
 
 _MOST_GROUPS_RANKED = 8  # with more, a pair of groups is ranked when someone asks for it
-# Axes fitted to pure noise give each node a chi-square of about 4 per axis; see `_is_noise`.
-_NOISE_PER_AXIS = 8.0
+_NOISE_PER_AXIS = 4.0  # axes fitted to pure noise give a mean chi-square of up to 2.3 each
+_OUTLYING = 4.0  # robust deviations
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,15 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
     states = [State.of(model, segment, network.presence) for segment in segments]
     kept = unshrunk_share(problem, fitted)
     points, arrays = [], {"unshrunk": kept}
-    for n, change in enumerate(breaks):
+    comparisons = []
+    for n, (before, after) in enumerate(pairwise(states)):
         progress(0.5 * n / len(breaks), "ranking nodes")
-        found = compare(model, states[n], states[n + 1], kept)
-        if _is_noise(change, found, fitted):
-            continue
+        comparisons.append(compare(model, before, after, kept))
+    listed = np.ones(len(breaks), dtype=bool)
+    if 1 < fitted.n_groups == fitted.n_snapshots:
+        listed = _beyond_noise(comparisons, fitted.dynamic_rank)
+    for n in np.flatnonzero(listed):
+        change, found = breaks[n], comparisons[n]
         index = int(data.snapshots[change.at])
         point = ChangePoint(
             index=index,
@@ -67,11 +71,12 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
     return Findings(points, arrays)
 
 
-def _is_noise(change: Break, found: Comparison, model: Model) -> bool:
+def _beyond_noise(comparisons: list[Comparison], rank: int) -> NDArray[np.bool_]:
     """Simplified STANE begins a group at every snapshot, whether or not anything happened."""
-    if change.kind != "regime" or model.n_groups < model.n_snapshots:
-        return False
-    return bool(found.chi_square.mean() < _NOISE_PER_AXIS * model.dynamic_rank)
+    sizes = np.array([found.chi_square.mean() for found in comparisons]) / rank
+    usual = np.median(sizes)
+    scatter = max(1.48 * np.median(np.abs(sizes - usual)), usual / 20)
+    return sizes > min(_NOISE_PER_AXIS, usual + _OUTLYING * scatter)
 
 
 @kernel

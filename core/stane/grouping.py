@@ -12,7 +12,7 @@ from core.stane.optimiser import ROUGH, minimise, race
 from core.stane.problem import Fit, Problem
 from core.stane.pruning import weight_information
 
-_WEIGHT_STEPS = 5  # each snapshot's few weights need about as many steps as Newton's method
+_WEIGHT_STEPS = 4  # each snapshot's few weights need about as many steps as Newton's method
 # A snapshot helped to fit its own group, by about (parameters / snapshots of the group) nats, and
 # by several times that on real data. A move that costs over this multiple is not worth a refit.
 _DOUBT = 8

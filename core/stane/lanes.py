@@ -196,17 +196,18 @@ _POWER = tuple(
     .coef
 )
 # e^-40 is nothing beside any sum here, yet far from the denormal numbers that stall a processor.
-FAR = 40.0
+_FAR = 40.0
 
 
 @njit(forceinline=True)
 def decay(x: Lanes) -> Lanes:
-    """exp(-|x|), and never less than exp(-FAR)."""
-    y = maximum(abs(x) * -np.log2(np.e), -FAR * np.log2(np.e))
+    """exp(-|x|), and never less than exp(-_FAR)."""
+    y = maximum(abs(x) * -np.log2(np.e), -_FAR * np.log2(np.e))
     n = y + _WHOLE
     f = y - (n - _WHOLE)
     c = _POWER
-    return _ldexp(c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * c[5])))), n)
+    g = f * f
+    return _ldexp(c[0] + f * c[1] + g * (c[2] + f * c[3] + g * (c[4] + f * c[5])), n)
 
 
 @njit(forceinline=True)

@@ -13,7 +13,6 @@ import numpy as np
 from numba import njit, prange
 
 from core.stane.lanes import (
-    FAR,
     WIDTH,
     Lanes,
     above,
@@ -138,8 +137,8 @@ def _link(pairs: Pairs, tile: int, term: int, terms: Singles) -> Lanes:
         for t in range(np.uintp(first), np.uintp(min(first + _FACTORS_PER_LOG, n_snapshots))):
             at, present = np.intp(t) * WIDTH, edges[row, t]
             logit = load(terms, at)
-            x = where(observed[row, t], where(present, -logit, logit), -FAR)
-            e = decay(x)
+            x = where(observed[row, t], where(present, -logit, logit), 0.0)
+            e = where(observed[row, t], decay(logit), 0.0)
             loss += maximum(x, 0.0)
             product = product * (e + 1.0) + e
             if term == Term.LOSS:

@@ -12,6 +12,7 @@ STAGES = {
     "refining the choice": 450,
     "fitting": 300,
 }
+_PASSES_PER_BOUNDARY = 200
 
 
 class Meter:
@@ -26,12 +27,18 @@ class Meter:
         self.fraction = self.start = self.until = 0.0
         self.expected = self.passes = 0.0
         self.usual_so_far = self.passes_so_far = 100.0  # as if one stage had gone as usual
+        self.usual = dict(STAGES)
         progress(0.0, self.stage)
+
+    def expect_groups(self, n_groups: int) -> None:
+        """The final fit tries to move every boundary, so it takes longer with many."""
+        self.usual["fitting"] = STAGES["fitting"] + _PASSES_PER_BOUNDARY * (n_groups - 1)
 
     def begin(self, stage: str) -> None:
         """Stages come in the order of `STAGES`; any may be skipped."""
-        names = list(STAGES)
-        usual, remaining = STAGES[stage], sum(STAGES[name] for name in names[names.index(stage) :])
+        names = list(self.usual)
+        usual = self.usual[stage]
+        remaining = sum(self.usual[name] for name in names[names.index(stage) :])
         self.passes_so_far += self.passes
         self.expected = usual * max(self.passes_so_far / self.usual_so_far, 1)
         self.usual_so_far += usual

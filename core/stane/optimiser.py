@@ -38,7 +38,7 @@ def minimise(
     If `sparse`, the zero rows of U stay zero. With `weights_only`, nothing moves but V and beta.
     """
     nats = max(tolerance, problem.effort.least_tolerance) * (model.n_parameters + model.n_nodes)
-    length = _FIRST_ROUND
+    length = _FIRST_ROUND if tolerance >= ROUGH else 4 * _FIRST_ROUND  # these start nearly there
     while True:
         length = steps if steps < 2 * length else length
         chart = _Chart(problem, model, sparse, weights_only)

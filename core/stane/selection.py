@@ -102,6 +102,7 @@ def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice
 
     search = Search(problem, "validation", log_loss)
     _open(options, search)
+    problem.meter.expect_groups(search.best.setting.n_groups)
     problem.meter.begin("refining the choice")
     for _ in range(2):
         before = search.best.setting
@@ -222,7 +223,11 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
 
     The noise in those rows can cost a dense model about as much as the change gains it.
     """
-    dynamic = [trial for trial in search.trials.values() if trial.setting.dynamic_rank]
+    dynamic = [
+        trial
+        for setting, trial in search.trials.items()
+        if setting.dynamic_rank and setting.shared_rank >= static.setting.shared_rank
+    ]
     if not dynamic:
         return static
     dense = min(dynamic, key=lambda trial: trial.score)
