@@ -1,6 +1,6 @@
 """How hard a fit searches. It depends on the size of the problem alone, never on the clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.stane.lanes import WIDTH
 from core.stane.pairs import Pairs
@@ -25,4 +25,5 @@ _LEAN_FROM = 5e7  # entries visited: a pass then takes over a hundredth of a sec
 
 
 def effort_for(pairs: Pairs) -> Effort:
-    return LEAN if pairs.edges.size * WIDTH > _LEAN_FROM else FULL
+    size = pairs.edges.size * WIDTH / _LEAN_FROM
+    return LEAN if size > 1 else replace(FULL, least_tolerance=size * LEAN.least_tolerance / 2)

@@ -17,9 +17,10 @@ from core.stane.memory import Memory, choose_memory
 from core.stane.meter import Meter
 from core.stane.model import Floats, Labels, in_order_of_appearance
 from core.stane.optimiser import TOLERANCE, minimise
+from core.stane.options import Options
 from core.stane.problem import Fit, Problem
 from core.stane.search import Setting
-from core.stane.selection import Choice, Options
+from core.stane.selection import Choice
 from core.stane.sparsity import sparsify, usual_mu
 from core.stane.spec import FitSpec
 
@@ -94,8 +95,7 @@ def _guided(data: Data, spec: FitSpec, meter: Meter) -> Data:
 def _fixed_groups(data: Data, spec: FitSpec) -> Labels | int | None:
     """The labels of the fitted snapshots, or their number, or None if that is to be chosen."""
     if spec.groups is not None:
-        labels = [list(dict.fromkeys(spec.groups)).index(spec.groups[t]) for t in data.snapshots]
-        return in_order_of_appearance(labels)
+        return in_order_of_appearance([repr(spec.groups[t]) for t in data.snapshots])
     if spec.n_groups == "auto":
         return None
     n_snapshots = len(data.snapshots)

@@ -44,7 +44,7 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
     listed = np.ones(len(breaks), dtype=bool)
     if 1 < fitted.n_groups == fitted.n_snapshots:
         listed = _beyond_noise(comparisons, fitted.dynamic_rank)
-    for n in np.flatnonzero(listed):
+    for n in np.flatnonzero(listed).tolist():
         change, found = breaks[n], comparisons[n]
         index = int(data.snapshots[change.at])
         point = ChangePoint(

@@ -10,12 +10,12 @@ from functools import cached_property
 
 import numpy as np
 
-from core.stane import partitions
 from core.stane.alignment import align_axes
 from core.stane.curvature import curvature
 from core.stane.grouping import regroup
-from core.stane.model import Floats, Labels, Model, in_order_of_appearance
+from core.stane.model import Labels, Model, in_order_of_appearance
 from core.stane.optimiser import ROUGH, minimise, race
+from core.stane.partitions import Likeness, beyond_doubt, snapshot_gram
 from core.stane.problem import Fit, Problem
 from core.stane.spectral import grow_dynamic, grow_shared
 
@@ -41,8 +41,13 @@ class Starts:
             self.static = static
 
     @cached_property
-    def gram(self) -> Floats:
-        return partitions.snapshot_gram(self.problem.pairs, self.problem.node_effects)
+    def raw_likeness(self) -> Likeness:
+        return Likeness(snapshot_gram(self.problem.pairs, self.problem.node_effects))
+
+    @cached_property
+    def pilot_likeness(self) -> Likeness:
+        information = curvature(self.problem, self.pilot).snapshots[:, 1:, 1:].mean(axis=0)
+        return Likeness(self.pilot.V @ information @ self.pilot.V.T)
 
     @cached_property
     def effects(self) -> Model:
@@ -81,24 +86,15 @@ class Starts:
 
     def plain_groups(self, n_groups: int) -> Labels | None:
         """The groups, if the raw snapshots leave no doubt about them."""
-        groups = self._guesses(self.gram, n_groups)[0]
-        return groups if partitions.beyond_doubt(self.gram, groups) else None
+        groups = self.raw_likeness.guesses(n_groups, self.problem.contiguous)[0]
+        return groups if beyond_doubt(self.raw_likeness.gram, groups) else None
 
     def searching(self, n_groups: int) -> Iterator[Model]:
         """Starts from several guesses at the groups."""
-        for groups in self._guesses(self.gram, n_groups):
+        for groups in self.raw_likeness.guesses(n_groups, self.problem.contiguous):
             yield from self.given(groups)
-        for groups in self._guesses(self._pilot_gram(), n_groups):
+        for groups in self.pilot_likeness.guesses(n_groups, self.problem.contiguous):
             yield replace(self.pilot, U=self.pilot.U.repeat(n_groups, axis=0), groups=groups)
-
-    def _guesses(self, gram: Floats, n_groups: int) -> list[Labels]:
-        periods = partitions.segmentation(gram, n_groups)
-        clusters = periods if self.problem.contiguous else partitions.k_means(gram, n_groups)
-        return [periods] if np.array_equal(clusters, periods) else [clusters, periods]
-
-    def _pilot_gram(self) -> Floats:
-        information = curvature(self.problem, self.pilot).snapshots[:, 1:, 1:].mean(axis=0)
-        return self.pilot.V @ information @ self.pilot.V.T
 
     def _dynamic_first(self, problem: Problem, base: Model, groups: Labels) -> Model:
         start = grow_dynamic(problem, base.without_dynamics(groups), self.dynamic_rank)

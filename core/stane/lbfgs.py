@@ -33,8 +33,8 @@ def descend(
     for _ in range(steps):
         direction = _direction(history, count, gradient, scaled)
         slope = float(gradient @ direction)
-        if -slope < tolerance / 100:
-            return x, values, True
+        if not tolerance / 100 < -slope < np.inf:
+            return x, values, bool(np.isfinite(slope))
         length = 1.0 if count else 0.5  # both ends of a pair move, so a whole step overshoots
         while True:
             trial = x + length * direction

@@ -10,6 +10,18 @@ from core.stane.pairs import Bits, Pairs
 _LLOYD_ROUNDS = 20
 
 
+class Likeness:
+    """The inner products of the snapshots, and the groupings that they suggest."""
+
+    def __init__(self, gram: Floats) -> None:
+        self.gram, self.components = gram, principal_components(gram)
+
+    def guesses(self, n_groups: int, contiguous: bool) -> list[Labels]:
+        periods = segmentation(self.gram, n_groups)
+        clusters = periods if contiguous else k_means(self.components, n_groups)
+        return [periods] if np.array_equal(clusters, periods) else [clusters, periods]
+
+
 def snapshot_gram(pairs: Pairs, ignore_density: bool) -> Floats:
     """(T, T): the share of the pairs observed in both snapshots that are edges in both."""
     edges = pairs.edges & pairs.observed
@@ -20,11 +32,16 @@ def snapshot_gram(pairs: Pairs, ignore_density: bool) -> Floats:
     return gram / lengths / lengths[:, None]
 
 
-def k_means(gram: Floats, n_groups: int) -> Labels:
-    """Lloyd's rounds from Ward's clusters, on the leading principal components."""
+def principal_components(gram: Floats) -> Floats:
+    """Each snapshot as a point, with the strongest component last."""
     centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
     values, vectors = np.linalg.eigh(centred)
-    points = vectors[:, -n_groups:] * np.sqrt(np.maximum(values[-n_groups:], 0))
+    return vectors * np.sqrt(np.maximum(values, 0))
+
+
+def k_means(components: Floats, n_groups: int) -> Labels:
+    """Lloyd's rounds from Ward's clusters, on the leading principal components."""
+    points = components[:, -n_groups:]
     groups = cut_tree(linkage(points, "ward"), n_groups)[:, 0]
     for _ in range(_LLOYD_ROUNDS):
         centres = np.array([points[groups == k].mean(axis=0) for k in range(n_groups)])

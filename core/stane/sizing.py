@@ -46,6 +46,7 @@ def memory(
     curvatures = (shared + 1) ** 2 + n_groups * dynamic**2
     return (
         300_000_000
+        + 80 * network.n_snapshots**2
         + 80 * network.n_edges
         + pairs
         + network.n_nodes * (480 * positions + 64 * curvatures)

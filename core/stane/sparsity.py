@@ -16,6 +16,7 @@ from core.stane.optimiser import ROUGH, minimise
 from core.stane.problem import Fit, Problem, axis_sizes
 
 _SWEEPS = 3
+_FALSE_DISCOVERIES = 0.1  # the share of the rows kept that may be there by chance
 _REFIT_STEPS = 30
 # Rows fall plainly into two kinds if their evidence has a gap of this ratio, with no more than
 # this share of strays between it and the rows that chance explains.
@@ -35,7 +36,7 @@ def sparsify(problem: Problem, model: Model, mu: float, gamma: float, tolerance:
 
 
 def usual_mu(problem: Problem, model: Model) -> float:
-    """The mu that lets about one row in by chance, or one in a plain gap between the rows."""
+    """A mu in a plain gap between the rows, or else one that lets few rows in by chance."""
     if not model.dynamic_rank:
         return 0.0
     evidence = _newton_rows(problem, model, curvature(problem, model).rows)[1]
@@ -45,6 +46,10 @@ def usual_mu(problem: Problem, model: Model) -> float:
     ratios = lowest[1:] / lowest[:-1]
     if ratios.max(initial=1) > _GAP:
         mu = lowest[ratios.argmax()] * min(np.sqrt(ratios.max()), 2)
+    else:  # Benjamini and Hochberg's rule
+        shares = _FALSE_DISCOVERIES * np.arange(1, evidence.size + 1) / evidence.size
+        bars = np.sqrt(chdtri(model.dynamic_rank, shares))
+        mu = bars[-np.sort(-evidence, axis=None) > bars].min(initial=bars[0])
     return round(float(mu), 2)
 
 
@@ -69,6 +74,8 @@ def _newton_rows(problem: Problem, model: Model, blocks: Floats) -> tuple[Floats
     sizes = axis_sizes(model)[0][:, None, :] / model.n_nodes
     gradient = problem.sweep(model).by_group + problem.ridge * sizes * model.U
     targets = model.U - np.linalg.solve(blocks, gradient[..., None])[..., 0]
+    longest = np.sqrt(model.n_nodes)  # no entry of an orthonormal U is larger
+    targets = np.clip(targets, -longest, longest)
     return targets, np.sqrt(np.einsum("kna,knab,knb->kn", targets, blocks, targets))
 
 

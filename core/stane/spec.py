@@ -100,6 +100,8 @@ class ModelSpec(BaseSpec):
         self._check_fits(network)
         ranks = (self.shared_rank, self.dynamic_rank)
         groups = self.fixed_groups or self.max_groups
+        if self.selection == "bic" and "auto" in ranks:
+            groups = "each"  # as the first BIC has it
         needed = sizing.memory(network, self.likelihood, ranks, groups)
         if needed > memory_limit:
             raise TooLargeError(

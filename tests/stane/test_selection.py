@@ -43,7 +43,7 @@ def test_no_options_find_a_planted_change_and_the_resolved_spec_repeats_it(metho
     assert [point.time for point in result.summary.change_points] == ["12"]
     marked = set(result.changed_at("12").whole().filter("changed")["node"])
     planted = set(np.array(network.nodes)[truth.support[0]])
-    assert len(marked & planted) >= 25  # the quietest few show too little to tell
+    assert len(marked & planted) >= 27
     assert len(marked - planted) <= 7
     assert fractions == sorted(fractions)
     assert 0.25 < fractions[len(fractions) // 2] < 0.75
