@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -41,6 +42,20 @@ def timed(targets: Targets, name: str, network: Network) -> None:
     targets.at_most(f"{name}: no options, in fits at the chosen ones", seconds / fixed, 30)
 
 
+def paper_tables() -> None:
+    """Tables 7 and 8: the paper's preset, at the ranks and groups that it reports."""
+    for name, ranks, n_groups in (
+        ("polecat_monthly_2023_2024", (2, 2), 2),
+        ("trade_cow_1948_2000", (3, 2), 4),
+    ):
+        network = read(name)
+        for groups, method in product(("each", n_groups), ("stane", "sparse_stane")):
+            model = {"method": method, "shared_rank": ranks[0], "dynamic_rank": ranks[1]}
+            options = {"model": model | {"n_groups": groups}, "preset": "paper", "repeats": 2}
+            metrics = fit(network, "link_evaluation", **options).summary.metrics
+            print(name, method, groups, *(f"{key} {m.mean:.3f}" for key, m in metrics), flush=True)
+
+
 def main() -> None:
     methods.warm_up()
     targets = Targets()
@@ -48,6 +63,7 @@ def main() -> None:
         network = read(name)
         targets.at_most(f"{name}: held-out log-loss", held_out_log_loss(network), bound)
         timed(targets, name, network)
+    paper_tables()
     targets.finish()
 
 

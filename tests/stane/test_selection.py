@@ -36,15 +36,24 @@ def test_the_papers_preset_selects_by_bic():
 
 
 @pytest.mark.parametrize("method", ["stane", "sparse_stane"])
-def test_no_options_find_a_planted_change_and_the_resolved_spec_repeats_it(method):
-    network, truth = planted_design(seed=21)
+def test_no_options_find_a_planted_change_and_its_nodes(method):
+    rates = []
+    for seed in (21, 22, 23):
+        network, truth = planted_design(seed=seed)
+        result = plain.analyse(network, method)
+        assert [point.time for point in result.summary.change_points] == ["12"]
+        marked = np.isin(network.nodes, result.changed_at("12").whole().filter("changed")["node"])
+        rates.append([marked[truth.support[0]].mean(), marked[~truth.support[0]].mean()])
+    tpr, fpr = np.mean(rates, axis=0)
+    assert tpr >= 0.9
+    assert fpr <= 0.02
+
+
+@pytest.mark.parametrize("method", ["stane", "sparse_stane"])
+def test_progress_moves_evenly_and_the_resolved_spec_repeats_the_fit(method):
+    network, _ = planted_design(seed=21)
     fractions = []
     result = plain.analyse(network, method, lambda fraction, _: fractions.append(fraction))
-    assert [point.time for point in result.summary.change_points] == ["12"]
-    marked = set(result.changed_at("12").whole().filter("changed")["node"])
-    planted = set(np.array(network.nodes)[truth.support[0]])
-    assert len(marked & planted) >= 27
-    assert len(marked - planted) <= 7
     assert fractions == sorted(fractions)
     assert 0.25 < fractions[len(fractions) // 2] < 0.75
 
