@@ -16,7 +16,6 @@ from core.stane.optimiser import ROUGH, minimise
 from core.stane.problem import Fit, Problem, axis_sizes
 
 _SWEEPS = 3
-_FALSE_DISCOVERIES = 0.1  # the share of the rows kept that may be there by chance
 _REFIT_STEPS = 30
 # Rows fall plainly into two kinds if their evidence has a gap of this ratio, with no more than
 # this share of strays between it and the rows that chance explains.
@@ -36,7 +35,7 @@ def sparsify(problem: Problem, model: Model, mu: float, gamma: float, tolerance:
 
 
 def usual_mu(problem: Problem, model: Model) -> float:
-    """A mu in a plain gap between the rows, or else one that lets few rows in by chance."""
+    """A mu in a plain gap between the rows, or else one that lets about one row in by chance."""
     if not model.dynamic_rank:
         return 0.0
     evidence = _newton_rows(problem, model, curvature(problem, model).rows)[1]
@@ -46,10 +45,6 @@ def usual_mu(problem: Problem, model: Model) -> float:
     ratios = lowest[1:] / lowest[:-1]
     if ratios.max(initial=1) > _GAP:
         mu = lowest[ratios.argmax()] * min(np.sqrt(ratios.max()), 2)
-    else:  # Benjamini and Hochberg's rule
-        shares = _FALSE_DISCOVERIES * np.arange(1, evidence.size + 1) / evidence.size
-        bars = np.sqrt(chdtri(model.dynamic_rank, shares))
-        mu = bars[-np.sort(-evidence, axis=None) > bars].min(initial=bars[0])
     return round(float(mu), 2)
 
 
