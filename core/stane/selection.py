@@ -165,7 +165,7 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
         return static
     dense = min(dynamic, key=lambda trial: trial.score)
     sparse = _at_usual_mu(options, search, dense)
-    return dense if sparse.model.support.any() and static.behind(sparse, 2) else static
+    return dense if sparse.model.support.any() and static.behind(sparse, 1) else static
 
 
 def _choose_sparse(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:
