@@ -109,6 +109,9 @@ def _open(options: Options, search: Search) -> None:
     setting = replace(options.near(best.setting.shared_rank, 1), ridge=best.setting.ridge)
     warm = not best.setting.dynamic_rank and setting.shared_rank == best.setting.shared_rank
     _count_groups(options, search, setting, best.model if warm else None)
+    if setting.dynamic_rank and not search.best.setting.dynamic_rank and options.ridge_moves():
+        # A faint dynamic axis can need more shrinking than the shared ones before it pays.
+        search.moved(search.trials[setting], replace(setting, ridge=2 * setting.ridge))
     # Z took every direction that is strong on average. Let U have first pick of a few, too.
     total = best.model.shared_rank + best.model.dynamic_rank
     if options.ranks_open and 3 <= total <= _FEW_AXES:
