@@ -1,17 +1,16 @@
 """The list of methods. The API, the worker, the command line and the page all read it from here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Annotated, Any
+from typing import Annotated
 
-from numpy.typing import NDArray
 from pydantic import Field
 
 from core.network import Network
 from core.progress import Progress, between, silent
-from core.result import Result
+from core.result import Part, Result
 from core.stability.result import StabilityResult, StabilitySummary
 from core.stability.spec import StabilitySpec
 from core.stane.evaluation_result import EvaluationResult, EvaluationSummary
@@ -24,7 +23,6 @@ Spec = Annotated[
 AnySummary = Annotated[
     StaneSummary | EvaluationSummary | StabilitySummary, Field(discriminator="method")
 ]
-Part = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)

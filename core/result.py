@@ -14,6 +14,8 @@ from core.errors import NotInResultError
 
 ENGINE_VERSION = version("stane")
 
+Part = Mapping[str, NDArray[Any]]  # what one part of a split job hands to the merge
+
 
 class Array(Protocol):
     """A NumPy array of numbers, or a stored one that fetches only the part asked for.

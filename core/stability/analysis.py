@@ -1,6 +1,6 @@
 """A temporal stability analysis from start to finish, in one piece or in parts."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from core.network import Network
 from core.progress import Progress, between, silent
+from core.result import Part
 from core.stability import comparison, shocks
 from core.stability.jit import stream
 from core.stability.leiden.graph import dense_graph
@@ -30,8 +31,6 @@ from core.stability.spec import StabilitySpec
 from core.stability.sweep import Sweep, Windows
 from core.stability.threads import Crew
 from core.stability.walk import Walk, links_per_activation, summed_walk, temporal_walk
-
-Part = Mapping[str, NDArray[Any]]
 
 # Below this stability, what the sparse walk loses can be most of it.
 _FAINT = 0.01

@@ -1,7 +1,6 @@
 """The paper's hold-out study. Each repeat is one part, and chooses its model on its own data."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from scipy.special import logit
 from core.errors import InputError
 from core.network import Network
 from core.progress import Progress, between, silent
+from core.result import Part
 from core.stane import analysis
 from core.stane.data import Data
 from core.stane.estimation import estimate
@@ -24,7 +24,6 @@ from core.stane.pairs import Bits
 from core.stane.simulate import paper_design
 from core.stane.spec import EvaluationSpec, FitSpec, StaneSpec
 
-Part = Mapping[str, NDArray[Any]]
 _SPLITS = 1000  # keeps the splits' seeds apart from those inside a fit
 _FITTING_ENDS = 0.97
 
