@@ -76,6 +76,16 @@ def _binary_exponent(builder: Any, x: Any) -> Any:
     return builder.sitofp(builder.sub(biased, _INTS([127] * WIDTH)), _FLOATS)
 
 
+def _sign_bits(builder: Any, x: Any) -> Any:
+    negative = builder.icmp_signed("<", builder.bitcast(x, _INTS), _INTS(None))
+    return builder.bitcast(negative, ir.IntType(32))
+
+
+def _times_sign(builder: Any, x: Any, y: Any) -> Any:
+    sign = builder.and_(builder.bitcast(y, _INTS), _INTS([-(2**31)] * WIDTH))
+    return builder.bitcast(builder.xor(builder.bitcast(x, _INTS), sign), _FLOATS)
+
+
 def _total(builder: Any, x: Any) -> Any:
     zero = ir.FloatType()(0)
     return _llvm(builder, "vector.reduce.fadd", zero, x, gives=zero.type, fastmath=("reassoc",))
@@ -83,9 +93,12 @@ def _total(builder: Any, x: Any) -> Any:
 
 spread = _operation(lambda b, x: x)
 maximum = _operation(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+minimum = _operation(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 above = _operation(
     lambda b, x, y: b.bitcast(b.fcmp_ordered(">", x, y), ir.IntType(32)), types.uint32
 )
+sign_bits = _operation(_sign_bits, types.uint32)
+times_sign = _operation(_times_sign)
 total = _operation(_total, types.float32)
 _ldexp = _operation(_times_power_of_two)
 _exponent = _operation(_binary_exponent)
@@ -202,12 +215,11 @@ _FAR = 40.0
 @njit(forceinline=True)
 def decay(x: Lanes) -> Lanes:
     """exp(-|x|), and never less than exp(-_FAR)."""
-    y = maximum(abs(x) * -np.log2(np.e), -_FAR * np.log2(np.e))
+    y = minimum(abs(x), _FAR) * -np.log2(np.e)
     n = y + _WHOLE
-    f = y - (n - _WHOLE)
+    f = y + (_WHOLE - n)
     c = _POWER
-    g = f * f
-    return _ldexp(c[0] + f * c[1] + g * (c[2] + f * c[3] + g * (c[4] + f * c[5])), n)
+    return _ldexp(c[0] + f * (c[1] + f * (c[2] + f * (c[3] + f * (c[4] + f * c[5])))), n)
 
 
 @njit(forceinline=True)

@@ -15,17 +15,17 @@ from numba import njit, prange
 from core.stane.lanes import (
     WIDTH,
     Lanes,
-    above,
     accumulate,
     decay,
     inlined,
     kernel,
     load,
     log1p,
-    maximum,
     scratch,
+    sign_bits,
     spread,
     store,
+    times_sign,
     total,
     where,
 )
@@ -122,40 +122,35 @@ def sweep(
 
 
 @inlined
-def _link(pairs: Pairs, tile: int, term: int, terms: Singles) -> Lanes:
+def _link(pairs: Pairs, tile: int, term: int, terms: Singles, decays: Singles) -> Lanes:
     """Replace the logits in `terms` with the terms, and return each pair's loss.
 
-    An entry's loss is max(x, 0) + log(1 + e). One log serves a product of many (1 + e), which is
-    kept less 1 so that the tiny losses of a sparse network are not rounded away.
+    With e = exp(-|x|) and miss = [x > 0] - A, an entry's loss is miss·x + log(1 + e). One log serves
+    a product of many (1 + e), which is kept less 1 so that tiny losses are not rounded away.
     """
     edges, observed = pairs.edges, pairs.observed
     n_snapshots, row = edges.shape[1], np.uintp(tile)
     weight = load(pairs.weights, tile * WIDTH) if len(pairs.ends) else spread(1.0)
+    for t in range(n_snapshots):  # a loop of its own: a processor overlaps short turns better
+        store(decays, t * WIDTH, decay(load(terms, t * WIDTH)))
     loss = spread(0.0)
     for first in range(0, n_snapshots, _FACTORS_PER_LOG):
         product = spread(0.0)
         for t in range(np.uintp(first), np.uintp(min(first + _FACTORS_PER_LOG, n_snapshots))):
-            at, present = np.intp(t) * WIDTH, edges[row, t]
-            logit = load(terms, at)
-            x = where(observed[row, t], where(present, -logit, logit), 0.0)
-            e = where(observed[row, t], decay(logit), 0.0)
-            loss += maximum(x, 0.0)
+            at = np.intp(t) * WIDTH
+            x, e = load(terms, at), where(observed[row, t], load(decays, at), 0.0)
+            guess = where(sign_bits(x), 0.0, weight)
+            miss = where(observed[row, t], where(edges[row, t], guess - weight, guess), 0.0)
+            loss += miss * x
             product = product * (e + 1.0) + e
-            if term == Term.LOSS:
-                store(terms, at, (maximum(x, 0.0) + log1p(e)) * weight)
+            if term == Term.RESIDUAL:
+                store(terms, at, miss - times_sign(e / (e + 1.0), x) * weight)
+            elif term == Term.VARIANCE:
+                store(terms, at, e / ((e + 1.0) * (e + 1.0)) * weight)
             else:
-                store(terms, at, where(above(x, 0.0), e, -e))
-        loss += log1p(product)
-    # The divisions have a loop of their own: a processor overlaps the turns of short loops better.
-    for t in range(0 if term == Term.LOSS else n_snapshots):
-        signed = load(terms, t * WIDTH)
-        e = abs(signed)
-        if term == Term.RESIDUAL:
-            miss = where(above(signed, 0.0), weight, e * weight) / (e + 1.0)
-            store(terms, t * WIDTH, where(edges[row, t], -miss, miss))
-        else:
-            store(terms, t * WIDTH, e * weight / ((e + 1.0) * (e + 1.0)))
-    return loss * weight
+                store(terms, at, miss * x + log1p(e) * weight)
+        loss += log1p(product) * weight
+    return loss
 
 
 @kernel
@@ -179,15 +174,16 @@ def _sweep_tiles(
     products = product_room(n_groups, factors.weights)
     own_probes = first_probe > 1
     probe_products = product_room(n_groups, C) if own_probes else products
-    terms, by_group, by_snapshot = scratch(len(C)), scratch(n_groups * C.shape[1]), scratch(C.size)
+    terms, decays = scratch(len(C)), scratch(len(C))
+    by_group, by_snapshot = scratch(n_groups * C.shape[1]), scratch(C.size)
 
     for tile in range(tiles[0], tiles[1]):
         runs = locate(pairs, factors.nodes, tile, values)
         fill_logits(factors, values, runs, products, terms)
         if term == Term.RESIDUAL:  # a constant here gives the usual case a loop of its own
-            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, terms))
+            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, terms, decays))
         else:
-            losses[tile] = total(_link(pairs, tile, term, terms))
+            losses[tile] = total(_link(pairs, tile, term, terms, decays))
         if own_probes:
             multiply_ends(values, runs, first_probe + n_shared, n_groups, n_dynamic, probe_products)
         sum_terms(factors, terms, probe_products, C, by_group, by_snapshot)

@@ -91,7 +91,7 @@ def _plain(array: NDArray[np.int32]) -> NDArray[np.int32]:
 @inlined
 def tile_starts(n_nodes: int, tile: int) -> tuple[int, int]:
     """The first node of each run of an unlisted tile. The runs wrap around at N."""
-    diagonal, block = divmod(tile, (n_nodes + WIDTH - 1) // WIDTH)
+    block, diagonal = divmod(tile, n_nodes // 2)
     return block * WIDTH, block * WIDTH + diagonal + 1
 
 
@@ -115,7 +115,6 @@ def _mark(
     bits: Bits, entries: Entries, columns: Labels, n: int, keys: Labels, rows: Labels
 ) -> None:
     """Set the bit of each entry whose pair and snapshot are laid out."""
-    padded = (n + WIDTH - 1) // WIDTH * WIDTH
     for e in range(len(entries)):
         column, i, j = columns[entries[e, 0]], entries[e, 1], entries[e, 2]
         if len(keys):
@@ -126,7 +125,8 @@ def _mark(
             if slot == len(keys) or keys[slot] != i * n + j:
                 continue
         else:
-            slot = (j - i - 1) * padded + i if 2 * (j - i) <= n else (n - j + i - 1) * padded + j
+            left, diagonal = (i, j - i - 1) if 2 * (j - i) <= n else (j, n - j + i - 1)
+            slot = (left // WIDTH * (n // 2) + diagonal) * WIDTH + left % WIDTH
         if column >= 0:
             bits[slot // WIDTH, column] |= np.uint32(1 << slot % WIDTH)
 

@@ -15,16 +15,15 @@ from core.network import Network
 from core.stane.lanes import (
     WIDTH,
     Lanes,
-    above,
     inlined,
     kernel,
     load,
+    minimum,
     scratch,
     sigmoid,
     spread,
     store,
     total,
-    where,
 )
 from core.stane.model import Floats, Labels, Model
 from core.stane.pairs import Pairs, bare_pairs, list_ends, listed_pairs
@@ -111,15 +110,15 @@ def _listed_expectations(pairs: Pairs, factors: Factors) -> Singles:
 @kernel
 def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: float) -> Labels:
     """Along these diagonals, take a pair each time the chances add up to one more."""
-    n, per_diagonal = pairs.n_nodes, (pairs.n_nodes + WIDTH - 1) // WIDTH
+    n = pairs.n_nodes
     values, logits, lanes = factors.nodes, scratch(len(factors.weights)), scratch(1)
     products = product_room(len(factors.bounds) - 1, factors.weights)
     keys = []
-    for diagonal in diagonals:
-        for tile in range(diagonal * per_diagonal, (diagonal + 1) * per_diagonal):
+    for first in range(0, len(pairs.edges), n // 2):
+        for diagonal in diagonals:
+            tile = first + diagonal
             fill_logits(factors, values, locate(pairs, values, tile, values), products, logits)
-            chances = _expectation(logits) * scale
-            chances = where(above(chances, 1.0), 1.0, chances)
+            chances = minimum(_expectation(logits) * scale, 1.0)
             if total(chances) < due:
                 due -= total(chances)
                 continue
