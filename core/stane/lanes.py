@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 32
+LINE = 16  # values of four bytes in a line of the cache
 Lanes = Any  # for annotations: the type exists only inside compiled code
 
 kernel = njit(cache=True, nogil=True, error_model="numpy")
@@ -194,10 +195,23 @@ def accumulate_product(typing: Any, array: Any, position: Any, x: Any, y: Any) -
     return types.none(array, types.intp, _LANES, _LANES), generate
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Ask for a value to be brought into cache, without waiting. Any position is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, flag = _address(context, builder, signature, values), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
+
+    return types.none(array, types.intp), generate
+
+
 @kernel
 def scratch(n_vectors: int) -> Any:
     """Zeroed room for some vectors, starting on a cache line: straddling one halves the speed."""
-    room = np.zeros(n_vectors * WIDTH + 16, dtype=np.float32)
+    room = np.zeros(n_vectors * WIDTH + LINE, dtype=np.float32)
     skip = np.intp(-room.ctypes.data % 64) // 4
     return room[skip : skip + n_vectors * WIDTH]
 

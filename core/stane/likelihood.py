@@ -35,6 +35,7 @@ from core.stane.squares import SQUARE, scatter_square
 from core.stane.tiles import (
     Factors,
     Singles,
+    expect,
     fill_logits,
     locate,
     multiply_ends,
@@ -184,6 +185,8 @@ def _sweep_tiles(
             losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, terms, decays))
         else:
             losses[tile] = total(_link(pairs, tile, term, terms, decays))
+        if listed:
+            expect(pairs, node_sums, tile)
         if own_probes:
             multiply_ends(values, runs, first_probe + n_shared, n_groups, n_dynamic, probe_products)
         sum_terms(factors, terms, probe_products, C, by_group, by_snapshot)

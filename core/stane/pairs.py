@@ -1,8 +1,9 @@
 """A network as the kernels read it: pairs in tiles of 32, with a bit for each snapshot.
 
-The exact likelihood takes every pair. Tile (d, b) then holds the pairs (i, i + d mod N) for the 32
+The exact likelihood takes every pair. Tile (b, d) then holds the pairs (i, i + d mod N) for the 32
 nodes i of block b, so both ends of a tile are runs of consecutive nodes and nothing is listed.
-The sampled likelihood, and predictions, list their pairs.
+The sampled likelihood, and predictions, list their pairs: down the first lane of every tile, then
+down the second. So a tile seldom has a node twice, which would make its sums wait for each other.
 """
 
 from typing import NamedTuple
@@ -53,21 +54,25 @@ def all_pairs(network: Network, snapshots: Labels) -> Pairs:
 def listed_pairs(
     network: Network, snapshots: Labels, keys: Labels, weights: Floats | None = None
 ) -> Pairs:
-    """The pairs with these sorted, distinct keys i·N + j, in that order. There is at least one."""
+    """The pairs with these sorted, distinct keys i·N + j. There is at least one."""
     pairs = bare_pairs(network.n_nodes, keys)
     if weights is not None:
-        pairs.weights.ravel()[: len(keys)] = weights
+        pairs.weights[:] = _down_the_lanes(weights)
     return _lay_out(network, snapshots, pairs, keys)
 
 
 def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
     """These pairs, or all, with no snapshots yet. Spare lanes pair node 0 with itself."""
-    listed = np.zeros(0, dtype=np.int64) if keys is None else np.pad(keys, (0, -len(keys) % WIDTH))
-    ends = np.empty((len(listed) // WIDTH, 2, WIDTH), dtype=np.int32)
-    np.divmod(listed.reshape(-1, WIDTH), n_nodes, ends[:, 0], ends[:, 1], casting="unsafe")
+    listed = _down_the_lanes(np.zeros(0, dtype=np.int64) if keys is None else keys)
+    ends = np.empty((len(listed), 2, WIDTH), dtype=np.int32)
+    np.divmod(listed, n_nodes, ends[:, 0], ends[:, 1], casting="unsafe")
     n_tiles = n_nodes // 2 * -(-n_nodes // WIDTH) if keys is None else len(ends)
     bits, weights = np.empty((n_tiles, 0), np.uint32), np.ones((len(ends), WIDTH), np.float32)
     return Pairs(n_nodes, np.empty(0, np.int64), bits, bits, ends, weights)
+
+
+def _down_the_lanes(values: np.ndarray) -> np.ndarray:
+    return np.pad(values, (0, -len(values) % WIDTH)).reshape(WIDTH, -1).T
 
 
 def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> Pairs:
@@ -124,11 +129,12 @@ def _mark(
                 slot, high = (middle + 1, high) if keys[middle] < i * n + j else (slot, middle)
             if slot == len(keys) or keys[slot] != i * n + j:
                 continue
+            lane, tile = divmod(slot, len(bits))
         else:
             left, diagonal = (i, j - i - 1) if 2 * (j - i) <= n else (j, n - j + i - 1)
-            slot = (left // WIDTH * (n // 2) + diagonal) * WIDTH + left % WIDTH
+            lane, tile = left % WIDTH, left // WIDTH * (n // 2) + diagonal
         if column >= 0:
-            bits[slot // WIDTH, column] |= np.uint32(1 << slot % WIDTH)
+            bits[tile, column] |= np.uint32(1 << lane)
 
 
 @kernel

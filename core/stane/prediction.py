@@ -45,8 +45,8 @@ def predict(network: Network, model: Model, memory: Memory, entries: Entries) ->
     keys, slots = np.unique(ends[:, 0] * network.n_nodes + ends[:, 1], return_inverse=True)
     pairs = listed_pairs(network, np.arange(network.n_snapshots), keys)
     pairs.observed[:, np.diff(network.offsets) == 0] = 0
-    order = np.argsort(slots)
-    tiles, lanes = np.divmod(slots[order], WIDTH)
+    order = np.argsort(slots % len(pairs.edges))
+    lanes, tiles = np.divmod(slots[order], len(pairs.edges))
     result = np.empty(len(entries))
     for run, logits in predicted_logits(pairs, model, memory):
         these = slice(*np.searchsorted(tiles, [run.start, run.stop]))

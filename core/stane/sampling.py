@@ -85,7 +85,7 @@ def _scale_for(expectations: Singles, stands_for: Floats, wanted: float) -> floa
 
 def _expectations(n_nodes: int, keys: Labels, guide: Model) -> Singles:
     pairs = bare_pairs(n_nodes, keys)
-    return _listed_expectations(pairs, Factors.of(pairs, guide))[: len(keys)]
+    return _listed_expectations(pairs, Factors.of(pairs, guide)).T.ravel()[: len(keys)]
 
 
 @inlined
@@ -104,7 +104,7 @@ def _listed_expectations(pairs: Pairs, factors: Factors) -> Singles:
     for tile in range(len(pairs.ends)):
         fill_logits(factors, values, locate(pairs, factors.nodes, tile, values), products, logits)
         store(result, tile * WIDTH, _expectation(logits))
-    return result
+    return result.reshape(-1, WIDTH)
 
 
 @kernel

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core.stane.lanes import (
+    LINE,
     WIDTH,
     Lanes,
     accumulate_product,
     inlined,
     kernel,
     load,
+    prefetch,
     scratch,
     spread,
     store,
@@ -46,7 +48,9 @@ class Factors(NamedTuple):
         n_values = sum(column.shape[1] for column in columns)
         if pairs.listed:
             columns.append(np.zeros((n, -n_values % SQUARE)))
-        nodes = np.ascontiguousarray(np.concatenate(columns, axis=1, dtype=np.float32))
+        width = sum(column.shape[1] for column in columns)
+        nodes = scratch(n * width // WIDTH + 1)[: n * width].reshape(n, width)
+        np.concatenate(columns, axis=1, out=nodes)
         members, bounds = _by_group(model.groups, model.n_groups)
         return cls(
             nodes if pairs.listed else _wrapped(nodes),
@@ -120,7 +124,24 @@ def locate(pairs: Pairs, nodes: Singles, tile: int, values: Singles) -> tuple[in
     for column in range(0, 2 * WIDTH, SQUARE):
         for value in range(0, nodes.shape[1], SQUARE):
             gather_square(nodes, pairs.ends, 2 * WIDTH * tile + column, values, value, column)
+    # Amid scattered reads, a processor stops fetching even these steady streams ahead by itself.
+    for stream in (pairs.edges, pairs.observed):
+        for t in range(0, stream.shape[1], LINE):
+            prefetch(stream, (tile + 2) * stream.shape[1] + t)
+    for lane in range(0, WIDTH, LINE):
+        prefetch(pairs.weights, (tile + 2) * WIDTH + lane)
+    for lane in range(0, 2 * WIDTH, LINE):
+        prefetch(pairs.ends, (tile + 3) * 2 * WIDTH + lane)
+    expect(pairs, nodes, min(tile + 1, len(pairs.ends) - 1))
     return 0, WIDTH
+
+
+@inlined
+def expect(pairs: Pairs, by_node: Singles, tile: int) -> None:
+    """Start fetching the rows of a listed tile's second ends, which lie anywhere in memory."""
+    for value in range(0, by_node.shape[1], LINE):
+        for lane in range(WIDTH):
+            prefetch(by_node, pairs.ends[np.uintp(tile), 1, lane] * by_node.shape[1] + value)
 
 
 @inlined
