@@ -23,7 +23,7 @@ class Break:
 
 def find_breaks(problem: Problem, model: Model) -> list[Break]:
     """At most one per snapshot, of the first kind that applies."""
-    blocks = curvature(problem, model).snapshots
+    blocks = curvature(problem.coarse(model.n_groups), model).snapshots
     groups = model.groups
     found: dict[int, Break] = {}
     if problem.node_effects:

@@ -45,7 +45,7 @@ def curvature(problem: Problem, model: Model) -> Curvature:
 
 def unshrunk_share(problem: Problem, model: Model) -> Floats:
     """(N,): the share of its chi-square that the ridge leaves to each node's rows of U."""
-    totals = np.einsum("knrr->n", curvature(problem, model).rows)
+    totals = np.einsum("knrr->n", curvature(problem.coarse(model.n_groups), model).rows)
     ridges = problem.ridge * axis_sizes(model)[0].sum() / model.n_nodes
     return np.clip(1 - ridges / (totals + 1e-300), _LEAST_SHARE, 1) ** 2
 

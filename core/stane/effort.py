@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from core.stane.lanes import WIDTH
 from core.stane.pairs import Pairs
 
@@ -24,6 +26,24 @@ LEAN = Effort(((6, 2), (12, 1)), 0.01, 12, (), 2, 0, False)
 _LEAN_FROM = 5e7  # entries visited: a pass then takes over a hundredth of a second
 
 
-def effort_for(pairs: Pairs) -> Effort:
+# A share of the pairs can stand in for all if it leaves each node this many partners, and in each
+# group this many edges and as many absent ones.
+_ENOUGH_PARTNERS = 200
+_ENOUGH_EDGES = 250
+
+
+def effort_for(pairs: Pairs, share: float) -> Effort:
+    if share < 1:  # its optimum is 1 / share - 1 times the noise away from the whole's
+        return replace(FULL, least_tolerance=0.02 * (1 / share - 1))
     size = pairs.edges.size * WIDTH / _LEAN_FROM
     return LEAN if size > 1 else replace(FULL, least_tolerance=size * LEAN.least_tolerance / 2)
+
+
+def sufficient_share(pairs: Pairs, n_groups: int) -> float:
+    """The share of a large, dense network's pairs that shows its strong structure; else 1."""
+    share = _ENOUGH_PARTNERS / pairs.n_nodes
+    if share <= 0.5 and not pairs.listed:
+        edges = float(np.bitwise_count(pairs.edges & pairs.observed).sum())
+        scarcer = 2 * min(edges, pairs.n_entries - edges) / (pairs.n_nodes * n_groups)
+        share = max(share, _ENOUGH_EDGES / max(scarcer, 1))
+    return share if share <= 0.5 and not pairs.listed else 1.0

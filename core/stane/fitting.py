@@ -9,20 +9,25 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logit
 
 from core.stane.alignment import align_axes
 from core.stane.curvature import curvature
 from core.stane.grouping import regroup
+from core.stane.likelihood import Probes, Term
 from core.stane.model import Labels, Model, in_order_of_appearance
 from core.stane.optimiser import ROUGH, minimise, race
 from core.stane.partitions import Likeness, beyond_doubt, snapshot_gram
 from core.stane.problem import Fit, Problem
+from core.stane.pruning import weakest_axis
 from core.stane.spectral import grow_dynamic, grow_shared
 
 _SETTLE = 5  # steps after adding axes, so that the next axes see what these leave unexplained
 _PILOT_STEPS = 15
 # Where edges are rarer than about one pair in eight, U would only learn the overall density.
 _LEAST_LEVEL = -2.0
+_NEVER = 40.0  # taken from a logit, it leaves no probability
+_STRONG = 20  # chi-square for each node; an axis fitted to noise has about 4
 
 
 class Starts:
@@ -54,7 +59,7 @@ class Starts:
         """Node effects alone."""
         if not self.problem.node_effects:
             return self.blank
-        return minimise(self.problem, self.blank, 30, 10 * ROUGH).model
+        return minimise(self.problem, _from_degrees(self.problem, self.blank), 30, 10 * ROUGH).model
 
     @cached_property
     def static(self) -> Model:
@@ -67,7 +72,7 @@ class Starts:
         start = grow_dynamic(self.problem, self.static, self.dynamic_rank, scan=True)
         return minimise(self.problem, start, _PILOT_STEPS, ROUGH).model
 
-    def given(self, groups: Labels) -> Iterator[Model]:
+    def given(self, groups: Labels, certain: bool = False) -> Iterator[Model]:
         """Z first; U first; and U before even the node effects.
 
         Whichever part comes first takes every strong direction, its own or not.
@@ -82,7 +87,12 @@ class Starts:
         if self.shared_rank:
             yield self._dynamic_first(problem, self.effects, groups)
         if problem.node_effects and self.effects.beta.mean() > _LEAST_LEVEL:
-            yield self._dynamic_first(replace(problem, node_effects=False), self.blank, groups)
+            plain = replace(problem, node_effects=False)
+            start = self._dynamic_first(plain, self.blank, groups)
+            if certain:  # once there are effects, they hide which way the axes of U should turn
+                start = align_axes(plain, minimise(plain, start, 3 * _SETTLE, ROUGH).model)
+                start = minimise(plain, start, 2 * _SETTLE, ROUGH).model
+            yield start
 
     def plain_groups(self, n_groups: int) -> Labels | None:
         """The groups, if the raw snapshots leave no doubt about them."""
@@ -114,7 +124,7 @@ def fit_groups(starts: Starts, groups: Labels | int) -> list[Fit]:
     if isinstance(groups, int) and (plain := starts.plain_groups(groups)) is not None:
         groups = plain
     if not isinstance(groups, int):
-        return [_finish(problem, race(problem, starts.given(groups))[0])]
+        return [_fit_given(starts, groups)]
     best, *rivals = race(problem, starts.searching(groups))
     shifts = problem.effort.boundary_shifts if starts.thorough else ()
     best, near = regroup(problem, _finish(problem, best), shifts)
@@ -132,6 +142,27 @@ def converge(problem: Problem, fits: list[Fit]) -> list[Fit]:
     close = [fit for fit in rivals if fit.objective < reach][: problem.effort.rivals]
     finished = [minimise(problem, align_axes(problem, fit.model)) for fit in (best, *close)]
     return sorted(finished, key=lambda fit: fit.objective)
+
+
+def _fit_given(starts: Starts, groups: Labels) -> Fit:
+    """Race on a share of the pairs where that is enough, which it is if every axis stands out."""
+    problem, coarse = starts.problem, starts.problem.coarse(groups.max() + 1)
+    if coarse.share < problem.share and starts.thorough:
+        rough = _fit_given(Starts(coarse, starts.shared_rank, starts.dynamic_rank), groups).model
+        if weakest_axis(coarse, rough) * coarse.share > _STRONG * rough.n_nodes:
+            return minimise(problem, rough, tolerance=ROUGH)
+    return _finish(problem, race(problem, starts.given(groups, certain=True))[0])
+
+
+def _from_degrees(problem: Problem, blank: Model) -> Model:
+    """Each node and each snapshot at its own density, which descent would take long to reach."""
+    ones = Probes.of(blank, X=np.ones((blank.n_nodes, 1)))
+    edges = problem.sweep(replace(blank, beta=blank.beta - _NEVER), probes=ones)  # P - A is -A
+    entries = problem.sweep(blank, Term.VARIANCE, ones)  # P (1 - P) is 1/4
+    by_node = logit((0.5 - edges.by_node) / (1 + 4 * entries.by_node))[:, 0]
+    by_snapshot = logit((0.5 - edges.by_snapshot) / (1 + 4 * entries.by_snapshot))[:, 0]
+    overall = logit((0.5 - edges.by_node.sum()) / (1 + 4 * entries.by_node.sum()))
+    return replace(blank, alpha=by_node - overall, beta=by_snapshot).centred()
 
 
 def _finish(problem: Problem, fit: Fit) -> Fit:

@@ -33,6 +33,7 @@ class Alternatives:
         n_groups, times = model.n_groups, np.arange(model.n_snapshots)
         membership = model.membership / model.membership.sum(axis=1, keepdims=True)
         usual_V, usual_beta = membership @ model.V, membership @ model.beta
+        coarse = problem.coarse(n_groups)
         losses, beta = np.empty((2, n_groups, len(times)))
         V = np.empty((n_groups, *model.V.shape))
         for shift in range(n_groups):
@@ -40,7 +41,7 @@ class Alternatives:
             if shift:
                 level = model.beta + usual_beta[groups] - usual_beta[model.groups]
                 moved = replace(model, groups=groups, V=usual_V[groups], beta=level)
-                moved = minimise(problem, moved, _WEIGHT_STEPS, ROUGH, weights_only=True).model
+                moved = minimise(coarse, moved, _WEIGHT_STEPS, ROUGH, weights_only=True).model
             sums = problem.sweep(moved, Term.LOSS, Probes.of(moved))
             losses[groups, times] = sums.by_snapshot[:, 0]
             V[groups, times], beta[groups, times] = moved.V, moved.beta
@@ -87,7 +88,7 @@ def hand_over_idle(problem: Problem, options: Alternatives) -> Model | None:
     there is none.
     """
     model = options.model
-    information = weight_information(problem, curvature(problem, model).snapshots)
+    information = weight_information(problem, curvature(problem.coarse(model.n_groups), model).snapshots)
     oddness, idle = np.empty(options.losses.shape), np.empty(options.losses.shape, dtype=bool)
     for k, V in enumerate(options.V):
         members = model.groups == k

@@ -52,6 +52,7 @@ _ENTRIES_PER_BLOCK = 100_000
 _BYTES_OF_COPIES = 64e6
 _TILES_IN_SINGLE_PRECISION = 256  # a snapshot's sums move to double precision this often
 _FACTORS_PER_LOG = 64  # each is at most 2, so their product stays in range
+_GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: its multiples spread evenly, with no period
 _LOWER_HALF = np.uint32(2 ** (WIDTH // 2) - 1)
 
 
@@ -94,9 +95,13 @@ class Sums:
 
 
 def sweep(
-    pairs: Pairs, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None
+    pairs: Pairs,
+    model: Model,
+    term: Term = Term.RESIDUAL,
+    probes: Probes | None = None,
+    share: float = 1.0,
 ) -> Sums:
-    """Visit every observed entry once.
+    """Visit every observed entry once; or estimate the sums from an even `share` of the tiles.
 
     The default probes are X = [1, Z], Y = U and C = V. The residual sums are then the gradient:
     `by_node` for [alpha, Z], `by_group` for U, and `by_snapshot` for [beta, V].
@@ -109,10 +114,10 @@ def sweep(
         n_shared = probes.X.shape[1]
     n_dynamic = C.shape[1]
     copy = 6 * n * (n_shared + n_groups * n_dynamic) + 1
-    most = min(pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, _BYTES_OF_COPIES // copy)
+    most = min(share * pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, _BYTES_OF_COPIES // copy)
     n_blocks = 2 ** int(math.log2(min(max(most, 2), _MOST_BLOCKS)))
     losses, nodes, snapshots = _sweep(
-        pairs, factors, padded(1.0, C), (n_shared, n_dynamic), int(term), n_blocks
+        pairs, factors, padded(1.0, C), (n_shared, n_dynamic), int(term), share, n_blocks
     )
     by_group = (
         nodes[:, n_shared : n_shared + n_groups * n_dynamic]
@@ -123,7 +128,9 @@ def sweep(
 
 
 @inlined
-def _link(pairs: Pairs, tile: int, term: int, terms: Singles, decays: Singles) -> Lanes:
+def _link(
+    pairs: Pairs, tile: int, term: int, share: float, terms: Singles, decays: Singles
+) -> Lanes:
     """Replace the logits in `terms` with the terms, and return each pair's loss.
 
     With e = exp(-|x|) and miss = [x > 0] - A, an entry's loss is miss·x + log(1 + e). One log serves
@@ -132,6 +139,7 @@ def _link(pairs: Pairs, tile: int, term: int, terms: Singles, decays: Singles) -
     edges, observed = pairs.edges, pairs.observed
     n_snapshots, row = edges.shape[1], np.uintp(tile)
     weight = load(pairs.weights, tile * WIDTH) if len(pairs.ends) else spread(1.0)
+    weight *= 1 / share
     for t in range(n_snapshots):  # a loop of its own: a processor overlaps short turns better
         store(decays, t * WIDTH, decay(load(terms, t * WIDTH)))
     loss = spread(0.0)
@@ -161,6 +169,7 @@ def _sweep_tiles(
     C: Singles,
     n_probes: tuple[int, int],
     term: int,
+    share: float,
     tiles: tuple[int, int],
     losses: Floats,
     node_sums: Singles,
@@ -178,13 +187,14 @@ def _sweep_tiles(
     terms, decays = scratch(len(C)), scratch(len(C))
     by_group, by_snapshot = scratch(n_groups * C.shape[1]), scratch(C.size)
 
-    for tile in range(tiles[0], tiles[1]):
+    chosen = [tile for tile in range(tiles[0], tiles[1]) if np.uint32(tile * _GOLDEN) < share * 2**32]
+    for count, tile in enumerate(chosen, 1):
         runs = locate(pairs, factors.nodes, tile, values)
         fill_logits(factors, values, runs, products, terms)
         if term == Term.RESIDUAL:  # a constant here gives the usual case a loop of its own
-            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, terms, decays))
+            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, share, terms, decays))
         else:
-            losses[tile] = total(_link(pairs, tile, term, terms, decays))
+            losses[tile] = total(_link(pairs, tile, term, share, terms, decays))
         if listed:
             expect(pairs, node_sums, tile)
         if own_probes:
@@ -204,7 +214,7 @@ def _sweep_tiles(
             _credit(sums, f * row, values, (first_probe + f) * row, runs, by_pair)
         if listed:
             _scatter(pairs, sums, tile, node_sums)
-        if (tile + 1) % _TILES_IN_SINGLE_PRECISION == 0 or tile + 1 == tiles[1]:
+        if count % _TILES_IN_SINGLE_PRECISION == 0 or count == len(chosen):
             for f in range(len(snapshot_sums)):
                 snapshot_sums[f] += total(where(_LOWER_HALF, load(by_snapshot, f * WIDTH // 2), 0))
             for f in range(C.size // 2):
@@ -232,13 +242,19 @@ def _scatter(pairs: Pairs, sums: Singles, tile: int, node_sums: Singles) -> None
 
 @njit(cache=True, nogil=True, parallel=True)
 def _sweep(
-    pairs: Pairs, factors: Factors, C: Singles, n_probes: tuple[int, int], term: int, n_blocks: int
+    pairs: Pairs,
+    factors: Factors,
+    C: Singles,
+    n_probes: tuple[int, int],
+    term: int,
+    share: float,
+    n_blocks: int,
 ) -> tuple[Floats, Floats, Floats]:
     losses, node_sums, snapshot_sums = _room(pairs, factors, C, n_probes, n_blocks)
     for block in prange(n_blocks):
         tiles = block * len(losses) // n_blocks, (block + 1) * len(losses) // n_blocks
         by_node, by_snapshot = node_sums[block], snapshot_sums[block]
-        _sweep_tiles(pairs, factors, C, n_probes, term, tiles, losses, by_node, by_snapshot)
+        _sweep_tiles(pairs, factors, C, n_probes, term, share, tiles, losses, by_node, by_snapshot)
     return losses, *_add_blocks(pairs, node_sums, snapshot_sums)
 
 
@@ -252,7 +268,7 @@ def _room(
         rows, columns = pairs.n_nodes, n_sums + -n_sums % SQUARE
     size = n_blocks * rows * columns
     node_sums = scratch(size // WIDTH + 1)[:size].reshape(n_blocks, rows, columns)
-    return np.empty(len(pairs.edges)), node_sums, np.zeros((n_blocks, C.size))
+    return np.zeros(len(pairs.edges)), node_sums, np.zeros((n_blocks, C.size))
 
 
 @kernel

@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 ROUGH = 1e-3  # enough to compare models
 _FIRST_ROUND, _LONGEST_ROUND = 8, 100  # steps between updates of the preconditioner
 _STRIDE = 2.0  # the furthest that one step should move a node, in units of √logit
-_LEAST_TURN = 0.5  # times N: the stiffness given to a turn of two axes with equal weights
+_LEAST_TURN = 3.0  # times N: the stiffness given to a turn of two axes with equal weights
 
 
 def minimise(
@@ -79,7 +79,7 @@ class _Chart:
         self.problem, self.model = problem, model
         self.origin = _flatten(model)
         self.at_origin = self.objective(self.origin)
-        blocks = curvature(problem, model)
+        blocks = curvature(problem.coarse(model.n_groups), model)
         self.snapshots = _inverse(blocks.snapshots, problem.node_effects)
         self.weights_only = weights_only
         if not weights_only:

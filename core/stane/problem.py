@@ -6,11 +6,11 @@ Without the ridge, the positions of nodes with few edges run to infinity. The te
 same ridge would cost on positions U √|V|, so an axis costs the same in Z as in U.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from core.stane.effort import Effort, effort_for
+from core.stane.effort import Effort, effort_for, sufficient_share
 from core.stane.likelihood import Probes, Sums, Term, sweep
 from core.stane.meter import Meter
 from core.stane.model import Floats, Model
@@ -30,14 +30,19 @@ class Problem:
     contiguous: bool = False
     seed: int = 0
     meter: Meter = field(default_factory=Meter)  # reports progress, and raises to cancel
+    share: float = 1.0  # of the pairs, that each pass visits
 
     @property
     def effort(self) -> Effort:
-        return effort_for(self.pairs)
+        return effort_for(self.pairs, self.share)
+
+    def coarse(self, n_groups: int) -> "Problem":
+        """This problem on as few of its pairs as rough answers need."""
+        return self if self.share < 1 else replace(self, share=sufficient_share(self.pairs, n_groups))
 
     def sweep(self, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None) -> Sums:
         self.meter.on_pass()
-        return sweep(self.pairs, model, term, probes)
+        return sweep(self.pairs, model, term, probes, self.share)
 
     def value_and_gradient(self, model: Model) -> tuple[float, Model]:
         """The objective, and its gradient in the shape of a model. U is taken as unconstrained."""

@@ -11,10 +11,7 @@ from core.stane.problem import Problem
 
 def prune(problem: Problem, model: Model, shared_rank: int, dynamic_rank: int) -> Model:
     """Lower the ranks to these, where they are higher."""
-    blocks = curvature(problem, model)
-    variances = blocks.nodes[:, 0, :1]
-    axes = np.linalg.eigh((variances * model.Z).T @ model.Z)[1][:, ::-1]
-    worth = model.membership @ (model.V**2 * weight_information(problem, blocks.snapshots))
+    _, axes, worth = _worths(problem, model)
     kept = np.argsort(-worth, axis=1, kind="stable")[:, :dynamic_rank]
     return replace(
         model,
@@ -22,6 +19,21 @@ def prune(problem: Problem, model: Model, shared_rank: int, dynamic_rank: int) -
         U=np.take_along_axis(model.U, kept[:, None, :], axis=2),
         V=np.take_along_axis(model.V, kept[model.groups], axis=1),
     )
+
+
+def weakest_axis(problem: Problem, model: Model) -> float:
+    """The least chi-square of any axis, of Z or of a group's U."""
+    shared, _, dynamic = _worths(problem, model)
+    return float(np.r_[shared, dynamic.ravel()].min(initial=np.inf))
+
+
+def _worths(problem: Problem, model: Model) -> tuple[Floats, Floats, Floats]:
+    """The chi-squares (R_S,) of Z's principal axes, those axes, and the chi-squares (K, R_D) of U's."""
+    blocks = curvature(problem.coarse(model.n_groups), model)
+    variances = blocks.nodes[:, 0, :1]
+    spreads, axes = np.linalg.eigh((variances * model.Z).T @ model.Z)
+    dynamic = model.membership @ (model.V**2 * weight_information(problem, blocks.snapshots))
+    return spreads[::-1] ** 2 / (2 * variances.sum()), axes[:, ::-1], dynamic
 
 
 def weight_information(problem: Problem, snapshots: Floats) -> Floats:
