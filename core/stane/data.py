@@ -15,7 +15,7 @@ from core.stane.spec import ModelSpec
 
 _VALIDATION_SHARE = 0.1
 # One seed serves several random choices; these keep them independent.
-_FITTING, _VALIDATING, _SCORING = range(3)
+_FITTING, _VALIDATING, _SCORING, _FINISHING = range(4)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,6 @@ class Data:
     seed: int
     hidden: Holdout | None = None
     guide: Model | None = None  # says where to sample pairs
-    draws: int = 0  # how many samples came before
 
     @classmethod
     def of(cls, network: Network, spec: ModelSpec, hidden: Holdout | None = None) -> "Data":
@@ -53,7 +52,7 @@ class Data:
 
     def guided_by(self, model: Model) -> "Data":
         """The same data with a new sample of pairs, drawn where this model expects edges."""
-        return replace(self, guide=model, draws=self.draws + 1)
+        return replace(self, guide=model)
 
     def split(self) -> tuple[Pairs, Pairs, Pairs]:
         """The entries to train on; those to validate on; and the others of the latter's pairs.
@@ -64,15 +63,18 @@ class Data:
         fresh = self._lay_out(_VALIDATING) if self.sampled else self.pairs
         return self.pairs.without(holdout), fresh.only(holdout), fresh.without(holdout)
 
+    def finishing_pairs(self) -> Pairs:
+        """A new and larger sample, since a model fits its own too well."""
+        return self._lay_out(_FINISHING)
+
     def scoring_pairs(self) -> Pairs:
         """Pairs for judging a fit that was not shown them."""
         return self._lay_out(_SCORING)
 
     def _lay_out(self, purpose: int) -> Pairs:
         if self.sampled:
-            pairs = sampled_pairs(
-                self.network, self.snapshots, (self.seed, purpose, self.draws), self.guide
-            )
+            seed, last = (self.seed, purpose, self.guide is not None), purpose == _FINISHING
+            pairs = sampled_pairs(self.network, self.snapshots, seed, self.guide, last)
         else:
             pairs = all_pairs(self.network, self.snapshots)
         return pairs.without(self.hidden) if self.hidden else pairs

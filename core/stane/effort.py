@@ -34,7 +34,7 @@ _ENOUGH_EDGES = 250
 
 def effort_for(pairs: Pairs, share: float) -> Effort:
     if share < 1:  # its optimum is 1 / share - 1 times the noise away from the whole's
-        return replace(FULL, least_tolerance=0.02 * (1 / share - 1))
+        return replace(FULL, least_tolerance=0.005 * (1 / share - 1))
     size = pairs.edges.size * WIDTH / _LEAN_FROM
     return LEAN if size > 1 else replace(FULL, least_tolerance=size * LEAN.least_tolerance / 2)
 

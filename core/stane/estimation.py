@@ -52,8 +52,8 @@ def estimate(data: Data, spec: FitSpec, meter: Meter) -> Estimate:
     meter.begin("fitting")
     problem = replace(problem, ridge=setting.ridge)
     fits = fit_groups(Starts(problem, setting.shared_rank, setting.dynamic_rank), groups)
-    if data.sampled:  # a model fits its own sample too well, so it finishes on a new one
-        problem = replace(problem, pairs=data.guided_by(fits[0].model).pairs)
+    if data.sampled:
+        problem = replace(problem, pairs=data.guided_by(fits[0].model).finishing_pairs())
         fits = fits[:1]
     rivals = converge(problem, fits)
     fit, clarity = _settle_groups(problem, rivals[0], movable=searched)

@@ -16,11 +16,10 @@ from core.stane.data import Data
 from core.stane.estimation import estimate
 from core.stane.evaluation_result import EvaluationResult, EvaluationSummary, Metric, Metrics
 from core.stane.holdout import Holdout
-from core.stane.lanes import WIDTH
 from core.stane.memory import Memory, predicted_logits
 from core.stane.meter import Meter
 from core.stane.metrics import Tally, calibration
-from core.stane.pairs import Bits
+from core.stane.pairs import unpacked
 from core.stane.simulate import paper_design
 from core.stane.spec import EvaluationSpec, FitSpec, StaneSpec
 
@@ -44,7 +43,7 @@ def run_part(network: Network, spec: EvaluationSpec, part: int, progress: Progre
     tallies, scoring = (Tally(), Tally()), between(progress, _FITTING_ENDS, 1)
     for run, logits in predicted_logits(seen, model, Memory.of(found.spec)):
         scoring(run.start / len(hidden), "scoring")
-        edges, known, scored = (_unpack(bits[run]) for bits in (seen.edges, seen.observed, hidden))
+        edges, known, scored = (unpacked(bits[run]) for bits in (seen.edges, seen.observed, hidden))
         # The baseline adds one imagined snapshot of the usual density, so it never says 0 or 1.
         frequency = (np.sum(edges & known, axis=1) + density) / (known.sum(axis=1) + 1)
         tile, _, lane = np.nonzero(scored)
@@ -85,11 +84,6 @@ def warm_up() -> None:
     network = paper_design(n_nodes=12, n_snapshots=4, n_groups=2, ranks=(1, 1))[0]
     model = StaneSpec(method="stane", shared_rank=1, dynamic_rank=0, n_groups=1)
     run_part(network, EvaluationSpec(method="link_evaluation", model=model), 0, silent)
-
-
-def _unpack(bits: Bits) -> NDArray[np.bool_]:
-    lanes = np.unpackbits(bits.astype("<u4").view(np.uint8), bitorder="little")
-    return lanes.view(bool).reshape(*bits.shape, WIDTH)
 
 
 def _over_repeats(scores: NDArray[np.float64]) -> Metrics:

@@ -20,6 +20,7 @@ MOST_STEPS = 2000
 # Noise alone is worth half a nat for each parameter, so this share of one is far below it.
 TOLERANCE = 1e-4
 ROUGH = 1e-3  # enough to compare models
+_ROUGH_SLACK = 4  # where size loosens both tolerances, the rough one stays this much looser
 _FIRST_ROUND, _LONGEST_ROUND = 8, 100  # steps between updates of the preconditioner
 _STRIDE = 2.0  # the furthest that one step should move a node, in units of √logit
 _LEAST_TURN = 3.0  # times N: the stiffness given to a turn of two axes with equal weights
@@ -37,8 +38,10 @@ def minimise(
 
     If `sparse`, the zero rows of U stay zero. With `weights_only`, nothing moves but V and beta.
     """
-    nats = max(tolerance, problem.effort.least_tolerance) * (model.n_parameters + model.n_nodes)
-    length = _FIRST_ROUND if tolerance >= ROUGH else 4 * _FIRST_ROUND  # these start nearly there
+    rough = tolerance >= ROUGH
+    least = problem.effort.least_tolerance * (_ROUGH_SLACK if rough else 1)
+    nats = max(tolerance, least) * (model.n_parameters + model.n_nodes)
+    length = _FIRST_ROUND if rough else 4 * _FIRST_ROUND  # these start nearly there
     while True:
         length = steps if steps < 2 * length else length
         chart = _Chart(problem, model, sparse, weights_only)

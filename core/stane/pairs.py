@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from core.network import Entries, Network
 from core.stane.holdout import Holdout, is_hidden, pair_hash
 from core.stane.lanes import WIDTH, inlined, kernel, load, spread, total, where
-from core.stane.model import Floats, Labels
+from core.stane.model import Labels
 
 Bits = NDArray[np.uint32]
 
@@ -51,28 +51,32 @@ def all_pairs(network: Network, snapshots: Labels) -> Pairs:
     return _lay_out(network, snapshots, bare_pairs(network.n_nodes, None), np.empty(0, np.int64))
 
 
-def listed_pairs(
-    network: Network, snapshots: Labels, keys: Labels, weights: Floats | None = None
-) -> Pairs:
+def listed_pairs(network: Network, snapshots: Labels, keys: Labels) -> Pairs:
     """The pairs with these sorted, distinct keys i·N + j. There is at least one."""
-    pairs = bare_pairs(network.n_nodes, keys)
-    if weights is not None:
-        pairs.weights[:] = _down_the_lanes(weights)
-    return _lay_out(network, snapshots, pairs, keys)
+    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, keys), keys)
 
 
 def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
     """These pairs, or all, with no snapshots yet. Spare lanes pair node 0 with itself."""
-    listed = _down_the_lanes(np.zeros(0, dtype=np.int64) if keys is None else keys)
-    ends = np.empty((len(listed), 2, WIDTH), dtype=np.int32)
-    np.divmod(listed, n_nodes, ends[:, 0], ends[:, 1], casting="unsafe")
+    ends = _down_the_lanes(np.zeros(0, dtype=np.int64) if keys is None else keys, n_nodes)
     n_tiles = n_nodes // 2 * -(-n_nodes // WIDTH) if keys is None else len(ends)
     bits, weights = np.empty((n_tiles, 0), np.uint32), np.ones((len(ends), WIDTH), np.float32)
     return Pairs(n_nodes, np.empty(0, np.int64), bits, bits, ends, weights)
 
 
-def _down_the_lanes(values: np.ndarray) -> np.ndarray:
-    return np.pad(values, (0, -len(values) % WIDTH)).reshape(WIDTH, -1).T
+def unpacked(bits: Bits) -> NDArray[np.bool_]:
+    """A yes or no for each lane, along a new last axis."""
+    lanes = np.unpackbits(bits.astype("<u4").view(np.uint8), bitorder="little")
+    return lanes.view(bool).reshape(*bits.shape, WIDTH)
+
+
+@kernel
+def _down_the_lanes(keys: Labels, n_nodes: int) -> NDArray[np.int32]:
+    ends = np.zeros(((len(keys) + WIDTH - 1) // WIDTH, 2, WIDTH), dtype=np.int32)
+    for tile in range(len(ends)):
+        for lane, place in enumerate(range(tile, len(keys), len(ends))):
+            ends[tile, 0, lane], ends[tile, 1, lane] = divmod(keys[place], n_nodes)
+    return ends
 
 
 def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> Pairs:
@@ -85,7 +89,8 @@ def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> 
     for bits, entries in ((edges, network.edges), (unobserved, network.unobserved)):
         _mark(bits, _plain(entries), columns, n, keys, rows)
     _mark_present(pairs, _plain(network.presence))
-    return pairs._replace(observed=observed & ~unobserved)
+    observed &= np.invert(unobserved, out=unobserved)
+    return pairs
 
 
 def _plain(array: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -26,7 +26,7 @@ from core.stane.lanes import (
     total,
 )
 from core.stane.model import Floats, Labels, Model
-from core.stane.pairs import Pairs, bare_pairs, list_ends, listed_pairs
+from core.stane.pairs import Pairs, bare_pairs, list_ends, listed_pairs, unpacked
 from core.stane.sizing import n_controls
 from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room, value_room
 
@@ -34,58 +34,59 @@ from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room
 _LEAST_DEGREE = 0.25
 _GUIDE_SNAPSHOTS = 3  # spread over the series; they stand for all
 _TEMPER = 0.7  # flattens the guide's logits, to cover the pairs that the next fit may favour
+_TRIAL_PAIRS = 200_000  # enough to estimate how many pairs the guide would draw
 _SCANNED_PER_CONTROL = 100  # looking at a pair costs about a hundredth of fitting to one
 
 
 def sampled_pairs(
-    network: Network, snapshots: Labels, seed: tuple[int, ...], guide: Model | None
+    network: Network,
+    snapshots: Labels,
+    seed: tuple[int, ...],
+    guide: Model | None,
+    last: bool = False,
 ) -> Pairs:
     n, rng = network.n_nodes, np.random.default_rng(seed)
     linked = _distinct(network.edges[:, 1].astype(np.int64) * n + network.edges[:, 2])
     degrees = np.bincount(network.edges[:, 1:].ravel(), minlength=n).astype(np.float64)
-    wanted = n_controls(n, len(linked)) / (2 if guide else 1)
+    wanted = n_controls(n, len(linked), last) / (2 if guide else 1)
     rates = degrees + _LEAST_DEGREE * degrees.mean()
     rates *= np.sqrt(2 * wanted) / rates.sum()
 
-    def chances(keys: Labels) -> Floats:
-        return np.minimum(rates[keys // n] * rates[keys % n], 1)
+    def chances(pairs: Pairs) -> Singles:
+        singles = rates.astype(np.float32)
+        return np.minimum(singles[pairs.ends[:, 0]] * singles[pairs.ends[:, 1]], 1)
 
-    drawn = draw_pairs(rates, rng)
-    if guide is None:
-        keys = _distinct(np.concatenate([linked, drawn]))
-        weights = 1 / chances(keys)
-    else:
-        times = np.unique(
-            np.linspace(0, guide.n_snapshots - 1, 2 * _GUIDE_SNAPSHOTS + 1)[1::2].round()
-        )
-        guide = guide.at(times.astype(np.int64))
+    drawn = [draw_pairs(rates, rng)]
+    if guide:
+        times = np.linspace(0, guide.n_snapshots - 1, 2 * _GUIDE_SNAPSHOTS + 1)[1::2]
+        guide = guide.at(np.unique(times.round()).astype(np.int64))
         share = min(_SCANNED_PER_CONTROL * wanted / (n * n / 2), 1)
         # At random: a model could learn any regular pattern in the pairs that it is shown.
         diagonals = np.flatnonzero(rng.random(n // 2) < share)
-        trial = drawn[:: len(drawn) // 200_000 + 1]
-        stands_for = len(drawn) / max(len(trial), 1) / chances(trial) * share
-        scale = _scale_for(_expectations(n, trial, guide), stands_for, wanted)
+        step = len(drawn[0]) // _TRIAL_PAIRS + 1
+        trial = bare_pairs(n, np.r_[0, drawn[0][::step]])  # never empty; 0 is a spare lane
+        stands_for = step * share / chances(trial) * (trial.ends[:, 1] > 0)
+        scale = _scale_for(_expectations(trial, Factors.of(trial, guide)), stands_for, wanted)
         everything = bare_pairs(n, None)
-        factors = Factors.of(everything, guide)
-        found = _scan(everything, factors, scale, diagonals, rng.random())
-        keys = _distinct(np.concatenate([linked, drawn, found]))
-        guided = np.minimum(scale * _expectations(n, keys, guide), 1) * share
-        weights = 1 / (guided + (1 - guided) * chances(keys))
-    weights[np.searchsorted(keys, linked)] = 1
-    return listed_pairs(network, snapshots, keys, weights)
+        drawn += [_scan(everything, Factors.of(everything, guide), scale, diagonals, rng.random())]
+    keys = _distinct(np.concatenate([linked, *drawn]))
+    del linked, drawn  # the peak of a large fit's memory comes next
+    pairs = listed_pairs(network, snapshots, keys)
+    chance = chances(pairs)
+    if guide:
+        guided = np.minimum(scale * _expectations(pairs, Factors.of(pairs, guide)), 1) * share
+        chance += guided * (1 - chance)
+    chance[unpacked(np.bitwise_or.reduce(pairs.edges, axis=1))] = 1
+    return pairs._replace(weights=1 / chance)
 
 
-def _scale_for(expectations: Singles, stands_for: Floats, wanted: float) -> float:
+def _scale_for(expectations: Singles, stands_for: Singles, wanted: float) -> float:
     """The factor that turns expectations into chances, each at most 1, that add up to `wanted`."""
     scale = 1.0
     for _ in range(12):
-        scale *= min(wanted / (stands_for @ np.minimum(scale * expectations, 1) + 1e-9), 100)
-    return float(scale)
-
-
-def _expectations(n_nodes: int, keys: Labels, guide: Model) -> Singles:
-    pairs = bare_pairs(n_nodes, keys)
-    return _listed_expectations(pairs, Factors.of(pairs, guide)).T.ravel()[: len(keys)]
+        count = float(np.sum(stands_for * np.minimum(scale * expectations, 1)))
+        scale *= min(wanted / (count + 1e-9), 100)
+    return scale
 
 
 @inlined
@@ -97,7 +98,7 @@ def _expectation(logits: Singles) -> Lanes:
 
 
 @kernel
-def _listed_expectations(pairs: Pairs, factors: Factors) -> Singles:
+def _expectations(pairs: Pairs, factors: Factors) -> Singles:
     values, logits = value_room(pairs, factors), scratch(len(factors.weights))
     products = product_room(len(factors.bounds) - 1, factors.weights)
     result = scratch(len(pairs.ends))

@@ -14,11 +14,15 @@ _FETCH_COST = 60
 # Pairs without an edge that are sampled for each linked pair, and at least for each node.
 _CONTROLS_PER_LINK = 2
 _CONTROLS_PER_NODE = 100
+# A fit that runs to convergence finds sets of nodes with no sampled pair among them, and piles
+# probability there. At 100 that made changes ten times too strong; from 200 it no longer happens.
+_LAST_CONTROLS_PER_NODE = 250
 
 
-def n_controls(n_nodes: int, n_linked: int) -> int:
-    """How many never-linked pairs the sampled likelihood draws."""
-    return max(_CONTROLS_PER_LINK * n_linked, _CONTROLS_PER_NODE * n_nodes)
+def n_controls(n_nodes: int, n_linked: int, last: bool) -> int:
+    """How many never-linked pairs the sampled likelihood draws, for the search or its last fit."""
+    per_node = _LAST_CONTROLS_PER_NODE if last else _CONTROLS_PER_NODE
+    return max(_CONTROLS_PER_LINK * n_linked, per_node * n_nodes)
 
 
 def likelihood(network: Outline, asked: str) -> Literal["exact", "sampled"]:
@@ -26,7 +30,7 @@ def likelihood(network: Outline, asked: str) -> Literal["exact", "sampled"]:
     if asked != "auto":
         return "exact" if asked == "exact" else "sampled"
     exact = _all_pairs(network) * network.n_snapshots
-    sampled = _sampled_pairs(network) * (network.n_snapshots + _FETCH_COST)
+    sampled = _sampled_pairs(network, False) * (network.n_snapshots + _FETCH_COST)
     return "sampled" if exact > max(_ALWAYS_EXACT, 2 * sampled) else "exact"
 
 
@@ -41,7 +45,7 @@ def memory(
     if likelihood(network, asked) == "exact":
         pairs = _all_pairs(network) * bits
     else:
-        pairs = _sampled_pairs(network) * (bits + 64)
+        pairs = _sampled_pairs(network, True) * (bits + 48)
     positions = shared + 1 + n_groups * dynamic  # the optimiser keeps some 60 copies
     curvatures = (shared + 1) ** 2 + n_groups * dynamic**2
     return (
@@ -57,6 +61,7 @@ def _all_pairs(network: Outline) -> int:
     return network.n_nodes * (network.n_nodes - 1) // 2
 
 
-def _sampled_pairs(network: Outline) -> int:
+def _sampled_pairs(network: Outline, last: bool) -> int:
     """At most: here each edge is taken to be another pair."""
-    return min(_all_pairs(network), network.n_edges + n_controls(network.n_nodes, network.n_edges))
+    controls = n_controls(network.n_nodes, network.n_edges, last)
+    return min(_all_pairs(network), network.n_edges + controls)
