@@ -88,7 +88,9 @@ def hand_over_idle(problem: Problem, options: Alternatives) -> Model | None:
     there is none.
     """
     model = options.model
-    information = weight_information(problem, curvature(problem.coarse(model.n_groups), model).snapshots)
+    information = weight_information(
+        problem, curvature(problem.coarse(model.n_groups), model).snapshots
+    )
     oddness, idle = np.empty(options.losses.shape), np.empty(options.losses.shape, dtype=bool)
     for k, V in enumerate(options.V):
         members = model.groups == k

@@ -6,6 +6,7 @@ has. `+ - * /` and `abs` work on lanes and mix with numbers. A yes or no for eac
 one uint32.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -214,6 +215,12 @@ def scratch(n_vectors: int) -> Any:
     room = np.zeros(n_vectors * WIDTH + LINE, dtype=np.float32)
     skip = np.intp(-room.ctypes.data % 64) // 4
     return room[skip : skip + n_vectors * WIDTH]
+
+
+def aligned(*shape: int) -> Any:
+    """The same for an array made outside compiled code, where NumPy asks for large memory pages."""
+    size = math.prod(shape)
+    return scratch.py_func(size // WIDTH + 1)[:size].reshape(shape)
 
 
 # 2^f for f in [-1/2, 1/2], to 1e-7.

@@ -16,6 +16,7 @@ from core.stane.lanes import (
     WIDTH,
     Lanes,
     accumulate,
+    aligned,
     decay,
     inlined,
     kernel,
@@ -49,7 +50,7 @@ from core.stane.tiles import (
 # not depend on the number of threads. Each block has its own copy of the node sums.
 _MOST_BLOCKS = 16
 _ENTRIES_PER_BLOCK = 100_000
-_BYTES_OF_COPIES = 64e6
+_BYTES_OF_COPIES = 32e6
 _TILES_IN_SINGLE_PRECISION = 256  # a snapshot's sums move to double precision this often
 _FACTORS_PER_LOG = 64  # each is at most 2, so their product stays in range
 _GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: its multiples spread evenly, with no period
@@ -112,19 +113,17 @@ def sweep(
     else:
         factors, C = Factors.of(pairs, model, probes.X, probes.Y), probes.C
         n_shared = probes.X.shape[1]
-    n_dynamic = C.shape[1]
-    copy = 6 * n * (n_shared + n_groups * n_dynamic) + 1
-    most = min(share * pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, _BYTES_OF_COPIES // copy)
+    n_dynamic, C = C.shape[1], padded(1.0, C)
+    n_sums = n_shared + n_groups * n_dynamic
+    shape = (n, n_sums + -n_sums % SQUARE) if pairs.listed else (n_sums, factors.nodes.shape[1])
+    copies = _BYTES_OF_COPIES // (4 * math.prod(shape) + 1)
+    most = min(share * pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, copies)
     n_blocks = 2 ** int(math.log2(min(max(most, 2), _MOST_BLOCKS)))
-    losses, nodes, snapshots = _sweep(
-        pairs, factors, padded(1.0, C), (n_shared, n_dynamic), int(term), share, n_blocks
-    )
-    by_group = (
-        nodes[:, n_shared : n_shared + n_groups * n_dynamic]
-        .reshape(n, n_groups, n_dynamic)
-        .swapaxes(0, 1)
-    )
-    return Sums(losses, nodes[:, :n_shared], by_group, snapshots[:, : 1 + n_dynamic])
+    sums = np.zeros(len(pairs.edges)), aligned(n_blocks, *shape), np.zeros((n_blocks, C.size))
+    _sweep(pairs, factors, C, (n_shared, n_dynamic), int(term), share, sums)
+    nodes, snapshots = _add_blocks(pairs, *sums[1:])
+    by_group = nodes[:, n_shared:n_sums].reshape(n, n_groups, n_dynamic).swapaxes(0, 1)
+    return Sums(sums[0], nodes[:, :n_shared], by_group, snapshots[:, : 1 + n_dynamic])
 
 
 @inlined
@@ -187,7 +186,9 @@ def _sweep_tiles(
     terms, decays = scratch(len(C)), scratch(len(C))
     by_group, by_snapshot = scratch(n_groups * C.shape[1]), scratch(C.size)
 
-    chosen = [tile for tile in range(tiles[0], tiles[1]) if np.uint32(tile * _GOLDEN) < share * 2**32]
+    chosen = [
+        tile for tile in range(tiles[0], tiles[1]) if np.uint32(tile * _GOLDEN) < share * 2**32
+    ]
     for count, tile in enumerate(chosen, 1):
         runs = locate(pairs, factors.nodes, tile, values)
         fill_logits(factors, values, runs, products, terms)
@@ -248,27 +249,14 @@ def _sweep(
     n_probes: tuple[int, int],
     term: int,
     share: float,
-    n_blocks: int,
-) -> tuple[Floats, Floats, Floats]:
-    losses, node_sums, snapshot_sums = _room(pairs, factors, C, n_probes, n_blocks)
+    sums: tuple[Floats, Singles, Floats],
+) -> None:
+    losses, node_sums, snapshot_sums = sums
+    n_blocks = len(node_sums)
     for block in prange(n_blocks):
         tiles = block * len(losses) // n_blocks, (block + 1) * len(losses) // n_blocks
         by_node, by_snapshot = node_sums[block], snapshot_sums[block]
         _sweep_tiles(pairs, factors, C, n_probes, term, share, tiles, losses, by_node, by_snapshot)
-    return losses, *_add_blocks(pairs, node_sums, snapshot_sums)
-
-
-@kernel
-def _room(
-    pairs: Pairs, factors: Factors, C: Singles, n_probes: tuple[int, int], n_blocks: int
-) -> tuple[Floats, Singles, Floats]:
-    n_sums = n_probes[0] + (len(factors.bounds) - 1) * n_probes[1]
-    rows, columns = n_sums, factors.nodes.shape[1]
-    if len(pairs.ends):
-        rows, columns = pairs.n_nodes, n_sums + -n_sums % SQUARE
-    size = n_blocks * rows * columns
-    node_sums = scratch(size // WIDTH + 1)[:size].reshape(n_blocks, rows, columns)
-    return np.zeros(len(pairs.edges)), node_sums, np.zeros((n_blocks, C.size))
 
 
 @kernel

@@ -58,7 +58,9 @@ def listed_pairs(network: Network, snapshots: Labels, keys: Labels) -> Pairs:
 
 def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
     """These pairs, or all, with no snapshots yet. Spare lanes pair node 0 with itself."""
-    ends = _down_the_lanes(np.zeros(0, dtype=np.int64) if keys is None else keys, n_nodes)
+    ends = np.zeros((0 if keys is None else -(-len(keys) // WIDTH), 2, WIDTH), dtype=np.int32)
+    if keys is not None:
+        _down_the_lanes(keys, n_nodes, ends)
     n_tiles = n_nodes // 2 * -(-n_nodes // WIDTH) if keys is None else len(ends)
     bits, weights = np.empty((n_tiles, 0), np.uint32), np.ones((len(ends), WIDTH), np.float32)
     return Pairs(n_nodes, np.empty(0, np.int64), bits, bits, ends, weights)
@@ -71,12 +73,10 @@ def unpacked(bits: Bits) -> NDArray[np.bool_]:
 
 
 @kernel
-def _down_the_lanes(keys: Labels, n_nodes: int) -> NDArray[np.int32]:
-    ends = np.zeros(((len(keys) + WIDTH - 1) // WIDTH, 2, WIDTH), dtype=np.int32)
+def _down_the_lanes(keys: Labels, n_nodes: int, ends: NDArray[np.int32]) -> None:
     for tile in range(len(ends)):
         for lane, place in enumerate(range(tile, len(keys), len(ends))):
             ends[tile, 0, lane], ends[tile, 1, lane] = divmod(keys[place], n_nodes)
-    return ends
 
 
 def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> Pairs:
@@ -105,18 +105,23 @@ def tile_starts(n_nodes: int, tile: int) -> tuple[int, int]:
     return block * WIDTH, block * WIDTH + diagonal + 1
 
 
+@inlined
+def lane_ends(n: int, runs: tuple[int, int], lane: int) -> tuple[int, int]:
+    """The two nodes in one lane of an unlisted tile; node 0 twice if the lane is spare."""
+    left, right = runs
+    last = n // 2 if 2 * (right - left) == n else n  # the longest diagonal meets itself
+    i, j = left + lane, right + lane - n * (right + lane >= n)
+    return (min(i, j), max(i, j)) if i < last else (0, 0)
+
+
 @kernel
 def list_ends(pairs: Pairs, tile: int) -> NDArray[np.int32]:
     """(2, 32): the two nodes in each lane of a tile. A spare lane has the same node twice."""
     if len(pairs.ends):
         return pairs.ends[tile]
-    n = pairs.n_nodes
-    ends = np.zeros((2, WIDTH), dtype=np.int32)
-    left, right = tile_starts(n, tile)
-    last = n // 2 if 2 * (right - left) == n else n  # the longest diagonal meets itself
-    for lane in range(min(WIDTH, last - left)):
-        i, j = left + lane, right + lane - n * (right + lane >= n)
-        ends[0, lane], ends[1, lane] = min(i, j), max(i, j)
+    ends, runs = np.empty((2, WIDTH), dtype=np.int32), tile_starts(pairs.n_nodes, tile)
+    for lane in range(WIDTH):
+        ends[0, lane], ends[1, lane] = lane_ends(pairs.n_nodes, runs, lane)
     return ends
 
 

@@ -38,7 +38,9 @@ class Problem:
 
     def coarse(self, n_groups: int) -> "Problem":
         """This problem on as few of its pairs as rough answers need."""
-        return self if self.share < 1 else replace(self, share=sufficient_share(self.pairs, n_groups))
+        return (
+            self if self.share < 1 else replace(self, share=sufficient_share(self.pairs, n_groups))
+        )
 
     def sweep(self, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None) -> Sums:
         self.meter.on_pass()

@@ -9,7 +9,11 @@ learns to expect edges at pairs that were not drawn, such as two small airports 
 So half of each later sample is drawn where a fitted model, the guide, expects edges.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
+from numba import get_num_threads
 
 from core.network import Network
 from core.stane.lanes import (
@@ -18,15 +22,15 @@ from core.stane.lanes import (
     inlined,
     kernel,
     load,
+    maximum,
     minimum,
     scratch,
     sigmoid,
-    spread,
     store,
     total,
 )
 from core.stane.model import Floats, Labels, Model
-from core.stane.pairs import Pairs, bare_pairs, list_ends, listed_pairs, unpacked
+from core.stane.pairs import Pairs, bare_pairs, lane_ends, listed_pairs, unpacked
 from core.stane.sizing import n_controls
 from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room, value_room
 
@@ -34,6 +38,7 @@ from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room
 _LEAST_DEGREE = 0.25
 _GUIDE_SNAPSHOTS = 3  # spread over the series; they stand for all
 _TEMPER = 0.7  # flattens the guide's logits, to cover the pairs that the next fit may favour
+_SCANS = 8  # a fixed number, so that the sample does not depend on the threads
 _TRIAL_PAIRS = 200_000  # enough to estimate how many pairs the guide would draw
 _SCANNED_PER_CONTROL = 100  # looking at a pair costs about a hundredth of fitting to one
 
@@ -52,10 +57,6 @@ def sampled_pairs(
     rates = degrees + _LEAST_DEGREE * degrees.mean()
     rates *= np.sqrt(2 * wanted) / rates.sum()
 
-    def chances(pairs: Pairs) -> Singles:
-        singles = rates.astype(np.float32)
-        return np.minimum(singles[pairs.ends[:, 0]] * singles[pairs.ends[:, 1]], 1)
-
     drawn = [draw_pairs(rates, rng)]
     if guide:
         times = np.linspace(0, guide.n_snapshots - 1, 2 * _GUIDE_SNAPSHOTS + 1)[1::2]
@@ -65,19 +66,22 @@ def sampled_pairs(
         diagonals = np.flatnonzero(rng.random(n // 2) < share)
         step = len(drawn[0]) // _TRIAL_PAIRS + 1
         trial = bare_pairs(n, np.r_[0, drawn[0][::step]])  # never empty; 0 is a spare lane
-        stands_for = step * share / chances(trial) * (trial.ends[:, 1] > 0)
+        stands_for = step * share / _chances(trial, rates) * (trial.ends[:, 1] > 0)
         scale = _scale_for(_expectations(trial, Factors.of(trial, guide)), stands_for, wanted)
         everything = bare_pairs(n, None)
-        drawn += [_scan(everything, Factors.of(everything, guide), scale, diagonals, rng.random())]
+        scan = partial(_scan, everything, Factors.of(everything, guide), scale)
+        with ThreadPoolExecutor(get_num_threads()) as pool:
+            drawn += pool.map(scan, np.array_split(diagonals, _SCANS), rng.random(_SCANS))
     keys = _distinct(np.concatenate([linked, *drawn]))
     del linked, drawn  # the peak of a large fit's memory comes next
     pairs = listed_pairs(network, snapshots, keys)
-    chance = chances(pairs)
+    chance = _chances(pairs, rates)
     if guide:
-        guided = np.minimum(scale * _expectations(pairs, Factors.of(pairs, guide)), 1) * share
+        guided = _expectations(pairs, Factors.of(pairs, guide))
+        np.minimum(guided * (scale * share), share, out=guided)
         chance += guided * (1 - chance)
     chance[unpacked(np.bitwise_or.reduce(pairs.edges, axis=1))] = 1
-    return pairs._replace(weights=1 / chance)
+    return pairs._replace(weights=np.reciprocal(chance, out=chance))
 
 
 def _scale_for(expectations: Singles, stands_for: Singles, wanted: float) -> float:
@@ -89,12 +93,21 @@ def _scale_for(expectations: Singles, stands_for: Singles, wanted: float) -> flo
     return scale
 
 
+@kernel
+def _chances(pairs: Pairs, rates: Floats) -> Singles:
+    chances = np.empty_like(pairs.weights)
+    for tile, ends in enumerate(pairs.ends):
+        for lane in range(WIDTH):
+            chances[tile, lane] = min(rates[ends[0, lane]] * rates[ends[1, lane]], 1)
+    return chances
+
+
 @inlined
 def _expectation(logits: Singles) -> Lanes:
-    result = spread(0.0)
-    for t in range(len(logits) // WIDTH):
-        result += sigmoid(load(logits, t * WIDTH) * _TEMPER)
-    return result
+    highest = load(logits, 0)
+    for t in range(1, len(logits) // WIDTH):
+        highest = maximum(highest, load(logits, t * WIDTH))
+    return sigmoid(highest * _TEMPER)
 
 
 @kernel
@@ -118,19 +131,20 @@ def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: 
     for first in range(0, len(pairs.edges), n // 2):
         for diagonal in diagonals:
             tile = first + diagonal
-            fill_logits(factors, values, locate(pairs, values, tile, values), products, logits)
+            runs = locate(pairs, values, tile, values)
+            fill_logits(factors, values, runs, products, logits)
             chances = minimum(_expectation(logits) * scale, 1.0)
             if total(chances) < due:
                 due -= total(chances)
                 continue
             store(lanes, 0, chances)
-            ends = list_ends(pairs, tile)
             for lane in range(WIDTH):
                 due -= lanes[lane]
                 if due <= 0:
                     due += 1
-                    if ends[0, lane] != ends[1, lane]:
-                        keys.append(ends[0, lane] * n + ends[1, lane])
+                    i, j = lane_ends(n, runs, lane)
+                    if i != j:
+                        keys.append(i * n + j)
     return np.array(keys)
 
 

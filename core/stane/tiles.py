@@ -10,6 +10,7 @@ from core.stane.lanes import (
     WIDTH,
     Lanes,
     accumulate_product,
+    aligned,
     inlined,
     kernel,
     load,
@@ -48,8 +49,7 @@ class Factors(NamedTuple):
         n_values = sum(column.shape[1] for column in columns)
         if pairs.listed:
             columns.append(np.zeros((n, -n_values % SQUARE)))
-        width = sum(column.shape[1] for column in columns)
-        nodes = scratch(n * width // WIDTH + 1)[: n * width].reshape(n, width)
+        nodes = aligned(n, sum(column.shape[1] for column in columns))
         np.concatenate(columns, axis=1, out=nodes)
         members, bounds = _by_group(model.groups, model.n_groups)
         return cls(
