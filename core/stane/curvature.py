@@ -67,9 +67,9 @@ def _products(values: Floats) -> Floats:
 
 def _symmetric(upper: Floats, size: int) -> Floats:
     first, second = _upper(size)
-    blocks = np.empty((*upper.shape[:-1], size, size))
-    blocks[..., first, second] = blocks[..., second, first] = upper
-    return blocks
+    places = np.empty((size, size), dtype=np.intp)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return upper.take(places, axis=-1)
 
 
 def _plus_diagonal(blocks: Floats, addition: Floats) -> Floats:

@@ -17,7 +17,7 @@ from core.stane.grouping import regroup
 from core.stane.likelihood import Probes, Term
 from core.stane.model import Labels, Model, in_order_of_appearance
 from core.stane.optimiser import ROUGH, minimise, race
-from core.stane.partitions import Likeness, beyond_doubt, snapshot_gram
+from core.stane.partitions import Likeness, snapshot_points
 from core.stane.problem import Fit, Problem
 from core.stane.pruning import weakest_axis
 from core.stane.spectral import grow_dynamic, grow_shared
@@ -27,6 +27,7 @@ _PILOT_STEPS = 15
 # Where edges are rarer than about one pair in eight, U would only learn the overall density.
 _LEAST_LEVEL = -2.0
 _NEVER = 40.0  # taken from a logit, it leaves no probability
+_WORTH_TRYING = 1 / 3  # a larger share of the pairs would save less than a failed try costs
 _STRONG = 20  # chi-square for each node; an axis fitted to noise has about 4
 
 
@@ -47,12 +48,12 @@ class Starts:
 
     @cached_property
     def raw_likeness(self) -> Likeness:
-        return Likeness(snapshot_gram(self.problem.pairs, self.problem.node_effects))
+        return Likeness(snapshot_points(self.problem.pairs, self.problem.node_effects))
 
     @cached_property
     def pilot_likeness(self) -> Likeness:
         information = curvature(self.problem, self.pilot).snapshots[:, 1:, 1:].mean(axis=0)
-        return Likeness(self.pilot.V @ information @ self.pilot.V.T)
+        return Likeness(self.pilot.V @ np.linalg.cholesky(information))
 
     @cached_property
     def effects(self) -> Model:
@@ -96,8 +97,9 @@ class Starts:
 
     def plain_groups(self, n_groups: int) -> Labels | None:
         """The groups, if the raw snapshots leave no doubt about them."""
-        groups = self.raw_likeness.guesses(n_groups, self.problem.contiguous)[0]
-        return groups if beyond_doubt(self.raw_likeness.gram, groups) else None
+        likeness = self.raw_likeness
+        groups = (likeness.periods if self.problem.contiguous else likeness.clusters)(n_groups)
+        return groups if likeness.beyond_doubt(groups) else None
 
     def searching(self, n_groups: int) -> Iterator[Model]:
         """Starts from several guesses at the groups."""
@@ -147,7 +149,7 @@ def converge(problem: Problem, fits: list[Fit]) -> list[Fit]:
 def _fit_given(starts: Starts, groups: Labels) -> Fit:
     """Race on a share of the pairs where that is enough, which it is if every axis stands out."""
     problem, coarse = starts.problem, starts.problem.coarse(groups.max() + 1)
-    if coarse.share < problem.share and starts.thorough:
+    if coarse.share <= _WORTH_TRYING * problem.share and starts.thorough:
         rough = _fit_given(Starts(coarse, starts.shared_rank, starts.dynamic_rank), groups).model
         if weakest_axis(coarse, rough) * coarse.share > _STRONG * rough.n_nodes:
             return minimise(problem, rough, tolerance=ROUGH)

@@ -16,6 +16,7 @@ _WEIGHT_STEPS = 4  # each snapshot's few weights need about as many steps as New
 # A snapshot helped to fit its own group, by about (parameters / snapshots of the group) nats, and
 # by several times that on real data. A move that costs over this multiple is not worth a refit.
 _DOUBT = 8
+_MOST_TRIED = 8  # other groups for each snapshot, and boundaries in each round: the likeliest
 _OUTLYING = 4.0  # robust deviations
 
 
@@ -33,18 +34,27 @@ class Alternatives:
         n_groups, times = model.n_groups, np.arange(model.n_snapshots)
         membership = model.membership / model.membership.sum(axis=1, keepdims=True)
         usual_V, usual_beta = membership @ model.V, membership @ model.beta
-        coarse = problem.coarse(n_groups)
         losses, beta = np.empty((2, n_groups, len(times)))
         V = np.empty((n_groups, *model.V.shape))
-        for shift in range(n_groups):
-            groups, moved = (model.groups + shift) % n_groups, model
-            if shift:
-                level = model.beta + usual_beta[groups] - usual_beta[model.groups]
-                moved = replace(model, groups=groups, V=usual_V[groups], beta=level)
-                moved = minimise(coarse, moved, _WEIGHT_STEPS, ROUGH, weights_only=True).model
-            sums = problem.sweep(moved, Term.LOSS, Probes.of(moved))
-            losses[groups, times] = sums.by_snapshot[:, 0]
-            V[groups, times], beta[groups, times] = moved.V, moved.beta
+
+        def start(groups: Labels) -> Model:
+            level = model.beta + usual_beta[groups] - usual_beta[model.groups]
+            return replace(model, groups=groups, V=usual_V[groups], beta=level)
+
+        def record(moved: Model) -> None:
+            places = moved.groups, times
+            losses[places] = problem.sweep(moved, Term.LOSS, Probes.of(moved)).by_snapshot[:, 0]
+            V[places], beta[places] = moved.V, moved.beta
+
+        record(model)
+        others = (model.groups + np.arange(1, n_groups)[:, None]) % n_groups
+        if len(others) > _MOST_TRIED:
+            for groups in others:
+                record(start(groups))
+            others = np.where(model.membership > 0, np.inf, losses).argsort(axis=0)[:_MOST_TRIED]
+        coarse = problem.coarse(n_groups)
+        for groups in others:
+            record(minimise(coarse, start(groups), _WEIGHT_STEPS, ROUGH, weights_only=True).model)
         return cls(model, losses, V, beta)
 
     @property
@@ -169,7 +179,7 @@ def _boundary_moves(
         if min(prices) < 1:
             doubtful.append((min(prices), [m for m, p in zip(moves, prices, strict=True) if p < 1]))
     doubtful.sort(key=lambda boundary: boundary[0])
-    return [moves for _, moves in doubtful[: model.n_groups]]
+    return [moves for _, moves in doubtful[: min(model.n_groups, _MOST_TRIED)]]
 
 
 def _moved(model: Model, options: Alternatives, run: slice, group: int) -> Model:

@@ -113,14 +113,14 @@ def sweep(
     else:
         factors, C = Factors.of(pairs, model, probes.X, probes.Y), probes.C
         n_shared = probes.X.shape[1]
-    n_dynamic, C = C.shape[1], padded(1.0, C)
+    n_dynamic, weights = C.shape[1], padded(1.0, C)
     n_sums = n_shared + n_groups * n_dynamic
     shape = (n, n_sums + -n_sums % SQUARE) if pairs.listed else (n_sums, factors.nodes.shape[1])
     copies = _BYTES_OF_COPIES // (4 * math.prod(shape) + 1)
     most = min(share * pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, copies)
     n_blocks = 2 ** int(math.log2(min(max(most, 2), _MOST_BLOCKS)))
-    sums = np.zeros(len(pairs.edges)), aligned(n_blocks, *shape), np.zeros((n_blocks, C.size))
-    _sweep(pairs, factors, C, (n_shared, n_dynamic), int(term), share, sums)
+    sums = np.zeros(len(pairs.edges)), aligned(n_blocks, *shape), np.zeros((n_blocks, weights.size))
+    _sweep(pairs, factors, weights, (n_shared, n_dynamic), int(term), share, sums)
     nodes, snapshots = _add_blocks(pairs, *sums[1:])
     by_group = nodes[:, n_shared:n_sums].reshape(n, n_groups, n_dynamic).swapaxes(0, 1)
     return Sums(sums[0], nodes[:, :n_shared], by_group, snapshots[:, : 1 + n_dynamic])
@@ -132,8 +132,8 @@ def _link(
 ) -> Lanes:
     """Replace the logits in `terms` with the terms, and return each pair's loss.
 
-    With e = exp(-|x|) and miss = [x > 0] - A, an entry's loss is miss·x + log(1 + e). One log serves
-    a product of many (1 + e), which is kept less 1 so that tiny losses are not rounded away.
+    With e = exp(-|x|) and miss = [x > 0] - A, an entry's loss is miss·x + log(1 + e). One log
+    serves a product of many (1 + e), which is kept less 1 so that tiny losses are not rounded away.
     """
     edges, observed = pairs.edges, pairs.observed
     n_snapshots, row = edges.shape[1], np.uintp(tile)

@@ -1,82 +1,113 @@
 """First guesses at the groups, from how alike the snapshots are."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.spatial.distance import pdist
 
 from core.stane.lanes import inlined, kernel
 from core.stane.model import Floats, Labels, in_order_of_appearance
 from core.stane.pairs import Bits, Pairs
+from core.stane.sizing import MOST_LANDMARKS
 
 _LLOYD_ROUNDS = 20
 
 
 class Likeness:
-    """The inner products of the snapshots, and the groupings that they suggest."""
+    """The snapshots as points (T, dimensions), and the groupings that they suggest."""
 
-    def __init__(self, gram: Floats) -> None:
-        self.gram, self.components = gram, principal_components(gram)
+    def __init__(self, points: Floats) -> None:
+        self.landmarks = _landmarks(len(points))
+        centred = points - points.mean(axis=0)
+        self.points = centred @ np.linalg.eigh(centred.T @ centred)[1]  # the strongest axis last
 
     def guesses(self, n_groups: int, contiguous: bool) -> list[Labels]:
-        periods = segmentation(self.gram, n_groups)
-        clusters = periods if contiguous else k_means(self.components, n_groups)
+        periods = self.periods(n_groups)
+        clusters = periods if contiguous else self.clusters(n_groups)
         return [periods] if np.array_equal(clusters, periods) else [clusters, periods]
 
+    def clusters(self, n_groups: int) -> Labels:
+        """k-means on the leading principal components, from Ward's clusters of the landmarks."""
+        points = self.points[:, -n_groups:]
+        seeds = points[self.landmarks]
+        ward = cut_tree(linkage(pdist(seeds), "ward"), n_groups)[:, 0]
+        groups = _nearest_centre(points, seeds, ward)
+        groups[self.landmarks] = ward
+        for _ in range(_LLOYD_ROUNDS):
+            nearest = _nearest_centre(points, points, groups)
+            if len(set(nearest)) < n_groups or np.array_equal(nearest, groups):
+                break
+            groups = nearest
+        return in_order_of_appearance(groups)
 
-def snapshot_gram(pairs: Pairs, ignore_density: bool) -> Floats:
-    """(T, T): the share of the pairs observed in both snapshots that are edges in both."""
-    edges = pairs.edges & pairs.observed
-    gram = _overlaps(edges[edges.any(axis=1)]) / np.maximum(_overlaps(pairs.observed), 1)
-    if not ignore_density:
-        return gram
-    lengths = np.sqrt(np.diag(gram)) + 1e-12
-    return gram / lengths / lengths[:, None]
+    def periods(self, n_groups: int) -> Labels:
+        """The unbroken periods with the least k-means cost, of those that begin at landmarks."""
+        best, starts = self._worth[0], []
+        for _ in range(n_groups - 1):
+            extended = best + self._worth.T
+            best = extended.max(axis=1)
+            starts.append(extended.argmax(axis=1))
+        groups, end = np.zeros(len(self.points), dtype=np.int64), len(self.landmarks)
+        for start in reversed(starts):
+            end = start[end]
+            groups[self.landmarks[end] :] += 1
+        return groups
 
+    def beyond_doubt(self, groups: Labels) -> bool:
+        """Whether any two snapshots of one group are closer than any two of different groups."""
+        # A group of one or two can be an outlier, which is far from everything.
+        if np.bincount(groups[self.landmarks], minlength=groups.max() + 1).min() < 3:
+            return False
+        together = groups[:, None] == groups[self.landmarks]
+        return bool(self._apart[together].max() < self._apart[~together].min())
 
-def principal_components(gram: Floats) -> Floats:
-    """Each snapshot as a point, with the strongest component last."""
-    centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
-    values, vectors = np.linalg.eigh(centred)
-    return vectors * np.sqrt(np.maximum(values, 0))
+    @cached_property
+    def _apart(self) -> Floats:
+        return _distances(self.points, self.points[self.landmarks])
 
-
-def k_means(components: Floats, n_groups: int) -> Labels:
-    """Lloyd's rounds from Ward's clusters, on the leading principal components."""
-    points = components[:, -n_groups:]
-    groups = cut_tree(linkage(points, "ward"), n_groups)[:, 0]
-    for _ in range(_LLOYD_ROUNDS):
-        centres = np.array([points[groups == k].mean(axis=0) for k in range(n_groups)])
-        nearest = ((points[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
-        if len(set(nearest)) < n_groups or np.array_equal(nearest, groups):
-            break
-        groups = nearest
-    return in_order_of_appearance(groups)
-
-
-def segmentation(gram: Floats, n_groups: int) -> Labels:
-    """The unbroken periods with the least k-means cost, by dynamic programming."""
-    sums = np.pad(gram.cumsum(axis=0).cumsum(axis=1), (1, 0))
-    index = np.arange(len(sums))
-    length = index - index[:, None]
-    block = np.diag(sums) + np.diag(sums)[:, None] - 2 * sums
-    worth = np.where(length > 0, block / np.maximum(length, 1), -np.inf)  # of snapshots a to b - 1
-    best, starts = worth[0], []
-    for _ in range(n_groups - 1):
-        extended = best[:, None] + worth
-        best = extended.max(axis=0)
-        starts.append(extended.argmax(axis=0))
-    groups, end = np.zeros(len(gram), dtype=np.int64), len(gram)
-    for start in reversed(starts):
-        end = start[end]
-        groups[end:] += 1
-    return groups
+    @cached_property
+    def _worth(self) -> Floats:
+        """What k-means gains from a period from each landmark to each later one, or the end."""
+        cuts = np.r_[self.landmarks, len(self.points)]
+        sums = np.pad(self.points.cumsum(axis=0), ((1, 0), (0, 0)))[cuts]
+        length = cuts - cuts[:, None]
+        return np.where(length > 0, _distances(sums, sums) / np.maximum(length, 1), -np.inf)
 
 
-def beyond_doubt(gram: Floats, groups: Labels) -> bool:
-    """Whether any two snapshots of one group are closer than any two of different groups."""
-    distances = np.diag(gram) + np.diag(gram)[:, None] - 2 * gram
-    together = groups == groups[:, None]
-    # A group of one or two can be an outlier, which is far from everything.
-    return np.bincount(groups).min() >= 3 and distances[together].max() < distances[~together].min()
+def snapshot_points(pairs: Pairs, ignore_density: bool) -> Floats:
+    """Points whose inner products are the shares of jointly observed pairs that are edges in both.
+
+    In a long series, that holds where one of the two is a landmark (Nyström's approximation).
+    """
+    edges, landmarks = pairs.edges & pairs.observed, _landmarks(len(pairs.snapshots))
+    edges = edges[edges.any(axis=1)]
+    gram = _overlaps(edges, landmarks) / np.maximum(_overlaps(pairs.observed, landmarks), 1)
+    if ignore_density:
+        n_edges, n_entries = (
+            np.bitwise_count(bits).sum(axis=0) for bits in (edges, pairs.observed)
+        )
+        lengths = np.sqrt(n_edges / np.maximum(n_entries, 1)) + 1e-12
+        gram /= lengths[:, None] * lengths[landmarks]
+    values, vectors = np.linalg.eigh(gram[landmarks])
+    noise = max(1e-9 * values[-1], -values[0])  # unobserved pairs make some values negative
+    return gram @ (vectors / np.sqrt(np.where(values > noise, values, np.inf)))
+
+
+def _landmarks(n_snapshots: int) -> Labels:
+    """The first snapshot, and all others or some at random: even steps could miss half a cycle."""
+    others = np.random.default_rng(0).permutation(n_snapshots - 1)[: MOST_LANDMARKS - 1]
+    return np.r_[0, np.sort(others) + 1]
+
+
+def _nearest_centre(points: Floats, members: Floats, groups: Labels) -> Labels:
+    centres = np.array([members[groups == k].mean(axis=0) for k in range(groups.max() + 1)])
+    return np.asarray(_distances(points, centres).argmin(axis=1))
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    """Squared."""
+    return np.sum(first**2, axis=1)[:, None] + np.sum(second**2, axis=1) - 2 * first @ second.T
 
 
 @inlined
@@ -87,17 +118,15 @@ def _count_bits(x: np.uint32) -> np.uint32:
 
 
 @kernel
-def _overlaps(bits: Bits) -> Labels:
-    """(T, T): how many bits each two columns share."""
-    n_snapshots = bits.shape[1]
-    counts = np.zeros((n_snapshots, n_snapshots), dtype=np.int64)
+def _overlaps(bits: Bits, landmarks: Labels) -> Labels:
+    """(T, landmarks): how many bits each column shares with each landmark's."""
+    counts = np.zeros((bits.shape[1], len(landmarks)), dtype=np.int64)
     for start in range(0, len(bits), 256):  # a piece that stays in cache
         piece = np.ascontiguousarray(bits[start : start + 256].T)
-        for s in range(n_snapshots):
-            for t in range(s + 1):
+        for s in range(len(piece)):
+            for column, t in enumerate(landmarks):
                 shared = np.uint32(0)
                 for tile in range(piece.shape[1]):
                     shared = np.uint32(shared + _count_bits(piece[s, tile] & piece[t, tile]))
-                counts[s, t] += shared
-                counts[t, s] = counts[s, t]
+                counts[s, column] += shared
     return counts

@@ -28,7 +28,7 @@ def weakest_axis(problem: Problem, model: Model) -> float:
 
 
 def _worths(problem: Problem, model: Model) -> tuple[Floats, Floats, Floats]:
-    """The chi-squares (R_S,) of Z's principal axes, those axes, and the chi-squares (K, R_D) of U's."""
+    """The chi-squares of Z's principal axes, those axes, and the chi-squares (K, R_D) of U's."""
     blocks = curvature(problem.coarse(model.n_groups), model)
     variances = blocks.nodes[:, 0, :1]
     spreads, axes = np.linalg.eigh((variances * model.Z).T @ model.Z)

@@ -7,6 +7,8 @@ from core.network import Outline
 # Selection stops here. Real networks gain little past these, and each axis costs time.
 SHARED_RANK_CAP = 24
 DYNAMIC_RANK_CAP = 8
+# A longer series is compared with this many of its snapshots, not with all.
+MOST_LANDMARKS = 1000
 # Below this many entries an exact pass takes a few hundredths of a second.
 _ALWAYS_EXACT = 2e8
 # Fetching a sampled pair's two nodes costs about as much as this many entries.
@@ -50,7 +52,7 @@ def memory(
     curvatures = (shared + 1) ** 2 + n_groups * dynamic**2
     return (
         300_000_000
-        + 80 * network.n_snapshots**2
+        + 64 * network.n_snapshots * min(network.n_snapshots, MOST_LANDMARKS)
         + 80 * network.n_edges
         + pairs
         + network.n_nodes * (480 * positions + 64 * curvatures)

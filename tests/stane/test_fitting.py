@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 
 from core.network import Network
 from core.stane.accuracy import accuracy, nmi, p_error
+from core.stane.changed_nodes import State, compare
 from core.stane.grouping import best_path
 from core.stane.optimiser import minimise
-from core.stane.partitions import segmentation
-from core.stane.simulate import paper_design, planted_design
+from core.stane.partitions import Likeness
+from core.stane.simulate import draw, paper_design, planted_design
 from core.stane.sparsity import mcp_shrinkage
 from tests.stane import plain
 
@@ -43,6 +44,42 @@ def test_the_sparse_design_has_its_exact_support(zero_rows):
     found = accuracy(plain.analyse(network, "sparse_stane", **TRUE).model, truth)
     assert (found.tpr, found.fpr) == (1, 0)
     assert found.p_error < 1.1 * oracle_error(network, truth)
+
+
+def test_a_large_dense_network_is_fitted_as_well_from_a_share_of_its_pairs():
+    network, truth = paper_design(640, seed=5)
+    assert plain.problem_of(network).coarse(3).share < 1 / 3
+    result = plain.analyse(network, **TRUE)
+    assert result.summary.groups == truth.groups.tolist()
+    assert p_error(result.model, truth) < 1.05 * oracle_error(network, truth)
+
+
+def test_a_change_too_faint_for_a_share_of_the_pairs_is_sought_in_all():
+    network, truth = planted_design(640, n_changed=16, density=-1.5, seed=2)
+    assert plain.problem_of(network).coarse(1).share < 1 / 3
+    result = plain.analyse(network, shared_rank=2, dynamic_rank=1, n_groups=1)
+    assert [point.index for point in result.summary.change_points] == [12]
+    first = result.changed_at("12").read(0, 16)["node"]
+    assert set(first) == set(np.array(network.nodes)[truth.support[0]])
+
+
+@pytest.mark.parametrize("contiguous", [False, True])
+def test_a_series_longer_than_its_landmarks_has_its_groups(contiguous):
+    network, truth = paper_design(40, n_snapshots=1300, seed=1)
+    if contiguous:
+        truth = replace(truth, groups=np.sort(truth.groups))
+        network = draw(truth, np.random.default_rng(0))
+    hidden = np.argwhere(np.triu(np.random.default_rng(0).random((1300, 40, 40)) < 0.1, 1))
+    partial = Network.build(network.nodes, network.times, network.edges, unobserved=hidden)
+    result = plain.analyse(partial, **TRUE, contiguous=contiguous)
+    assert result.summary.groups == truth.groups.tolist()
+
+
+def test_each_of_many_groups_finds_its_snapshots():
+    network, truth = paper_design(60, n_snapshots=52, n_groups=12, seed=3)
+    result = plain.analyse(network, **TRUE | {"n_groups": 12})
+    assert result.summary.groups == truth.groups.tolist()
+    assert result.arrays["clarity"].min() > 100
 
 
 def test_a_huge_mu_empties_every_group():
@@ -95,6 +132,15 @@ def test_the_sampled_fit_finds_what_the_exact_one_does():
     assert p_error(sampled.model, truth) < 1.5 * p_error(exact.model, truth)
 
 
+def test_a_sampled_fit_of_a_very_sparse_network_does_not_overstate_its_change():
+    network, truth = planted_design(4000, n_changed=300, density=np.log(2.3 / 4000), seed=1)
+    options = {"shared_rank": 2, "dynamic_rank": 1, "n_groups": 1, "likelihood": "sampled"}
+    (found,) = plain.analyse(network, **options).summary.change_points
+    states = (State.of(truth, np.array([t]), network.presence) for t in (11, 12))
+    assert found.index == 12
+    assert found.strength < 2.5 * compare(truth, *states).strength
+
+
 @given(st.integers(0, 999), st.sampled_from([0.0, 0.5, 3.0]), st.booleans())
 def test_the_best_path_is_the_best_of_all(seed, penalty, contiguous):
     losses = np.random.default_rng(seed).normal(size=(3, 6))
@@ -114,7 +160,7 @@ def test_the_segmentation_is_the_best_of_all(seed):
 
     cuts = [(a, b) for a in range(1, 8) for b in range(a + 1, 8)]
     least = min(cost(np.searchsorted(cut, np.arange(8), side="right")) for cut in cuts)
-    assert cost(segmentation(points @ points.T, 3)) == pytest.approx(least)
+    assert cost(Likeness(points).periods(3)) == pytest.approx(least)
 
 
 def test_the_row_threshold_has_the_worked_values():

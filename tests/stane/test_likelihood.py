@@ -10,9 +10,10 @@ from scipy.special import expit
 
 from core.stane.holdout import Holdout
 from core.stane.likelihood import Probes, Term, sweep
+from core.stane.model import Model
 from core.stane.optimiser import _Chart
 from core.stane.pairs import listed_pairs
-from core.stane.partitions import snapshot_gram
+from core.stane.partitions import snapshot_points
 from core.stane.sampling import sampled_pairs
 from core.stane.simulate import paper_design, planted_design
 from tests.stane import plain
@@ -136,4 +137,21 @@ def test_snapshots_are_compared_where_both_are_observed():
         x.reshape(7, -1) * 1.0
         for x in (plain.tensor(network, network.edges), plain.observed(network))
     )
-    assert_allclose(snapshot_gram(layouts(network)[0], False), A @ A.T / (seen @ seen.T))
+    points = snapshot_points(layouts(network)[0], False)
+    assert_allclose(points @ points.T, A @ A.T / (seen @ seen.T))
+
+
+def test_a_share_of_the_pairs_gives_each_node_about_its_whole_sum():
+    network, truth = paper_design(400, 4)
+    pairs = plain.problem_of(network).pairs
+    ones = Probes.of(truth, X=np.ones((400, 1)))
+    whole, part = (sweep(pairs, truth, Term.VARIANCE, ones, share) for share in (1.0, 0.25))
+    assert np.count_nonzero(part.tile_losses) == pytest.approx(len(pairs.edges) / 4, rel=0.02)
+    assert part.loss == pytest.approx(whole.loss, rel=0.02)
+    assert_allclose(part.by_node, whole.by_node, rtol=0.4)
+
+
+def test_a_logit_of_exactly_zero_is_a_probability_of_one_half():
+    network = paper_design(40, 4)[0]
+    sums = sweep(plain.problem_of(network).pairs, Model.blank(40, 4))
+    assert_allclose(sums.by_snapshot[:, 0], 40 * 39 / 4 - np.diff(network.offsets), atol=1e-3)
