@@ -6,7 +6,7 @@ import sys
 BENCHMARKS = (
     "stane_speed stane_peers stane_paper stane_selection stane_real stane_large stability "
     "stability_scale upload service_upload service_latency service_scaling service_chaos "
-    "client report"
+    "client report everything"
 )
 
 missed = []

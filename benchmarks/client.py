@@ -120,7 +120,7 @@ def fit(targets: Targets) -> None:
             reading = read_network(
                 [Upload(path.name, path.read_bytes())], ReadOptions(bin="1"), Limits()
             )
-            tables = methods.run(reading.network, StabilitySpec(taus=[1])).tables().values()
+            tables = methods.run(reading.network, StabilitySpec(taus=[1])).tables.values()
             writings.append(lambda tables=tables: [len(c) for t in tables for c in csv_chunks(t)])
         compare(targets, "stane fit, 200,000 and 2 million edges", *commands, repeats=1)
         compare(targets, "its tables, 100,000 and a million rows", *writings)

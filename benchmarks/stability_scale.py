@@ -57,12 +57,12 @@ def mathoverflow(targets: Targets) -> None:
 
 
 def growth(targets: Targets) -> None:
-    """A short series has fewer long windows, so ten times the snapshots is more than ten times."""
+    """`everything` has the growth with nodes.
+
+    A short series has fewer long windows, so ten times the snapshots is more than ten times.
+    """
     short, long = (measure(partial(planted, 200, n), taus=[1, 2, 5, 10])[0] for n in (100, 1000))
     targets.at_most("ten times the snapshots, times the time", long / short, 13)
-    options = {"taus": [1, 2, 4], "walk": "sparse"}
-    small, large = (measure(partial(planted, n, 8, 20), **options)[0] for n in (2000, 20_000))
-    targets.at_most("ten times the nodes, times the time", large / small, 20)
 
 
 def error(targets: Targets) -> None:

@@ -152,8 +152,10 @@ class Network:
 
     def undirected(self) -> "Network":
         """Merge i→j with j→i. A pair is unobserved if a direction is, and no edge was seen."""
-        if not self.directed:
-            return self
+        return self._merged if self.directed else self
+
+    @cached_property
+    def _merged(self) -> "Network":
         n = self.n_nodes
         merged = Network.build(
             self.nodes,

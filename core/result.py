@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, ClassVar, Protocol
 
@@ -76,6 +77,7 @@ class Result:
     nodes: Sequence[str]
     arrays: Mapping[str, Array]
 
+    @cached_property
     def tables(self) -> dict[str, Table]:
         """Every table worth saving, by the stem of its file name."""
         raise NotImplementedError
@@ -86,8 +88,12 @@ class Result:
 
     def snapshot_index(self, label: str) -> int:
         times = self.summary.times
-        if label not in times:
+        if label not in self._snapshot_indexes:
             raise NotInResultError(
                 f"No snapshot is labelled {label!r}. Labels run from {times[0]!r} to {times[-1]!r}."
             )
-        return times.index(label)
+        return self._snapshot_indexes[label]
+
+    @cached_property
+    def _snapshot_indexes(self) -> dict[str, int]:
+        return {label: t for t, label in enumerate(self.summary.times)}

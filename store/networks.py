@@ -97,7 +97,8 @@ def _outline_bytes(outline: Outline) -> int:
 
 def _network_bytes(network: Network) -> int:
     """A network that fills the cache is still kept, or each page of it would read it again."""
-    arrays = sum(getattr(network, name).nbytes for name in _ARRAYS)
+    copies = 2 if network.directed else 1  # it keeps its undirected form
+    arrays = copies * sum(getattr(network, name).nbytes for name in _ARRAYS)
     return min(arrays + _outline_bytes(network.outline), _CACHED_BYTES)
 
 

@@ -103,7 +103,7 @@ def _read(paths: Sequence[Path], request: Request, limits: Limits) -> Reading:
 
 def _write(folder: Path, title: str, reading: Reading, result: Result, progress: Progress) -> int:
     """Return the number of tables."""
-    tables = result.tables()
+    tables = result.tables
     n_chunks, done = sum(table.n_rows // PAGE_ROWS + 3 for table in tables.values()), 0
     for name, table in tables.items():
         with (folder / f"{name}.csv").open("wb") as file:

@@ -1,6 +1,7 @@
 """The routes that the results of all methods share."""
 
 from collections.abc import Iterator
+from itertools import islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated, Any
 
@@ -21,6 +22,7 @@ from store.errors import NotFoundError
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"])
 
 _BLOCK_BYTES = 2**20
+_MOST_NAMED = 30
 _NPZ = "application/octet-stream"
 
 
@@ -65,9 +67,13 @@ def list_snapshots(result: AnyResult, paging: Paging) -> Response:
 def list_tables(request: Request, result: AnyResult, paging: Paging) -> Response:
     """Every table that this result has."""
     here = request.url.replace(query="")
-    rows = [(name, table.n_rows, f"{here}/{name}") for name, table in result.tables().items()]
-    frame = pl.DataFrame(rows, list(TableEntry.model_fields), orient="row")
-    return paging.respond(Table.of(frame), "tables")
+
+    def read(start: int, stop: int) -> pl.DataFrame:
+        tables = islice(result.tables.items(), start, stop)
+        rows = [(name, table.n_rows, f"{here}/{name}") for name, table in tables]
+        return pl.DataFrame(rows, list(TableEntry.model_fields), orient="row")
+
+    return paging.respond(Table(len(result.tables), read), "tables")
 
 
 @router.get("/tables/{name}", **paged(dict[str, Any]))
@@ -79,10 +85,11 @@ def read_table(
 
 
 def _table(result: Result, name: str) -> Table:
-    tables = result.tables()
-    if name not in tables:
-        raise NotFoundError(f"This result has no table {name[:80]!r}. It has: {', '.join(tables)}.")
-    return tables[name]
+    if name not in result.tables:
+        known = ", ".join(islice(result.tables, _MOST_NAMED))
+        more = ", and more that /tables lists" * (len(result.tables) > _MOST_NAMED)
+        raise NotFoundError(f"This result has no table {name[:80]!r}. It has: {known}{more}.")
+    return result.tables[name]
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_m
 kernel = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
 # For a function that only kernels call. It is cached as a part of them, and compiles faster.
 helper = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 Stream = NDArray[np.uint64]
 """The one-number state of a stream of random numbers."""

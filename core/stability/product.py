@@ -13,6 +13,8 @@ from core.stability.walk import Floats, Ints, Walk
 
 # Dense rows are faster once more than this share of their entries is in use.
 _DENSE_FROM = 0.04
+# Scoring makes no graph of its rows, so it has the memory for dense ones this many times as long.
+_WIDER_FOR_SCORING = 4
 # About a fifth of a second of dense steps, in multiplications: the gap between looks at cancelling.
 _BETWEEN_CHECKS = 1_000_000_000
 # The null term is shrunk by this much, so that walkers who are fully mixed form one community
@@ -50,7 +52,8 @@ class Product:
             self._communities, columns = np.unique(labels[self._order], return_inverse=True)
             self._widths = np.full(len(snapshots), len(self._communities), np.int32)
         # The number of entries at which to turn dense. Rows that are not active yet have one.
-        share = _DENSE_FROM if self._widths[-1] <= row_limit else 1.0
+        widest = row_limit * (1 if labels is None else _WIDER_FOR_SCORING)
+        share = _DENSE_FROM if self._widths[-1] <= widest else 1.0
         self._full = share * self._counts * self._widths + (n - self._counts)
         self._rows = Rows(np.arange(n), np.arange(1, n + 1), columns.astype(np.int32), np.ones(n))
         self._matrix = _NO_MATRIX

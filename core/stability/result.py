@@ -17,7 +17,7 @@ last snapshot has -1 in whole-number arrays and NaN in the others, as has an und
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, Literal
 
@@ -128,6 +128,7 @@ class StabilityResult(Result):
 
     summary: StabilitySummary
 
+    @cached_property
     def tables(self) -> dict[str, Table]:
         return {
             "change-points": record_table(ChangePoint, self.summary.change_points),

@@ -1,6 +1,8 @@
 """Probabilities for the entries that a user asks about, and the entries that stand out."""
 
 from collections.abc import Sequence
+from itertools import repeat
+from operator import itemgetter
 
 import numpy as np
 from scipy.special import expit
@@ -30,7 +32,7 @@ def predict_by_name(
         (1, 0, nodes, "node"),
         (2, 1, nodes, "node"),
     ):
-        entries[:, column] = [index.get(row[place], -1) for row in asked]
+        entries[:, column] = list(map(index.get, map(itemgetter(place), asked), repeat(-1)))
         if len(unknown := np.flatnonzero(entries[:, column] < 0)):
             name = asked[unknown[0]][place]
             raise NotInResultError(f"Pair {unknown[0]}: the network has no {noun} {name!r}.")

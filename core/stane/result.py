@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -126,10 +126,11 @@ class StaneResult(Result):
     def model(self) -> Model:
         return Model(*(self.arrays[field.name][:] for field in fields(Model)))
 
-    @property
+    @cached_property
     def n_groups(self) -> int:
         return max(self.summary.groups) + 1
 
+    @cached_property
     def tables(self) -> dict[str, Table]:
         summary = self.summary
         tables = {
@@ -220,13 +221,16 @@ class StaneResult(Result):
     def _group_ranking(self, first: int | None, second: int) -> Array:
         """Fits with many groups have too many pairs of them to rank in advance."""
         name = group_ranking_name(first, second)
-        if name in self.arrays:
-            return self.arrays[name]
+        return self.arrays[name] if name in self.arrays else self._rank_groups(first, second)
+
+    @cached_property
+    def _rank_groups(self) -> Callable[[int | None, int], Array]:
+        """It remembers the last few rankings, whose other pages are likely to be read next."""
         from core.stane.changed_nodes import rank_groups
 
         presence, informative = self.arrays["presence"][:], self.arrays["edges"][:] > 0
         kept = self.arrays["unshrunk"][:]
-        return rank_groups(self.model, presence, informative, kept, first, second)
+        return lru_cache(4)(partial(rank_groups, self.model, presence, informative, kept))
 
     def _ranking(self, fetch: Callable[[], Array]) -> Table:
         def read(start: int, stop: int) -> pl.DataFrame:
@@ -263,10 +267,11 @@ class StaneResult(Result):
 
     def _change_index(self, time: str) -> int:
         index = self.snapshot_index(time)
-        points = self.summary.change_points
-        if all(point.index != index for point in points):
-            known = ", ".join(repr(point.time) for point in points[:20]) or "none"
-            raise NotInResultError(f"{time!r} is not a change point. This fit has: {known}.")
+        if f"changed-at-{index}" not in self.arrays:
+            known = ", ".join(repr(point.time) for point in self.summary.change_points[:20])
+            raise NotInResultError(
+                f"{time!r} is not a change point. This fit has: {known or 'none'}."
+            )
         return index
 
 

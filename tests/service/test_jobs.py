@@ -35,8 +35,8 @@ def test_what_is_served_is_what_the_engine_computes(api, service, spec):
     served = np.load(io.BytesIO(api.get(f"{job}/result.npz").content), allow_pickle=False)
     np.testing.assert_equal(dict(served), expected.export())
     listed = {entry["name"]: entry for entry in api.every(f"{job}/tables")}
-    assert list(listed) == list(expected.tables())
-    for name, table in expected.tables().items():
+    assert list(listed) == list(expected.tables)
+    for name, table in expected.tables.items():
         url, limit = listed[name]["url"], table.n_rows // 3 + 1
         assert api.every(url, limit=limit) == json.loads(table.whole().write_json())
         assert len(pl.read_csv(api.get(url, params={"format": "csv"}).content)) == table.n_rows

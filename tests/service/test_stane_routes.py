@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 
-from core.stane.simulate import planted_design
+from core.stane.simulate import paper_design, planted_design
 from core.writers import csv_chunks, edge_table
 
 
@@ -49,3 +49,18 @@ def test_world_trade_has_four_unbroken_periods(api, real_data):
     result = api.read(api.run(api.upload(content), spec) + "/result")
     assert result["groups"] == sorted(result["groups"])
     assert abs(int(result["times"][result["groups"].index(3)]) - 1991) <= 1
+
+
+def test_a_fit_with_many_change_points_pages_its_tables(api):
+    network = paper_design(n_nodes=40, n_snapshots=40, n_groups=9)[0]
+    spec = {"method": "stane", "shared_rank": 2, "dynamic_rank": 3, "n_groups": 9}
+    job = api.run(api.upload(b"".join(csv_chunks(edge_table(network)))), spec)
+    n_points = len(api.every(f"{job}/change-points"))
+    names = [table["name"] for table in api.every(f"{job}/tables", limit=25)]
+    assert len(set(names)) == len(names) == 6 + 2 * 9 + 3 * n_points > 100
+    assert api.read(f"{job}/tables", offset=500)["items"] == []
+
+    ranked = api.every(f"{job}/tables/changed-nodes-group-8", limit=15)
+    assert ranked == api.read(f"{job}/changed-nodes", group=8)["items"]
+    assert sorted(row["node"] for row in ranked) == network.nodes
+    assert len(api.get(f"{job}/tables/none").json()["detail"]) < 1000

@@ -128,7 +128,7 @@ def result():
 
 
 def test_tables_hold_the_arrays(result):
-    tables, arrays = result.tables(), result.export()
+    tables, arrays = result.tables, result.export()
     rows = [MembershipRow(**row) for row in tables["membership"].whole().to_dicts()]
     assert len(rows) == (5 + 3) * 12
     for row in rows:
@@ -152,9 +152,9 @@ def test_tables_hold_the_arrays(result):
 def test_a_page_reads_little_more_than_its_rows(result, start, length):
     counted = Counted(result.arrays["communities"])
     lazy = replace(result, arrays={**result.arrays, "communities": counted})
-    for name, table in lazy.tables().items():
+    for name, table in lazy.tables.items():
         low, high = min(start, table.n_rows), min(start + length, table.n_rows)
-        assert table.read(low, high).equals(result.tables()[name].whole()[low:high])
+        assert table.read(low, high).equals(result.tables[name].whole()[low:high])
     assert counted.n_read <= 3 * length
 
 

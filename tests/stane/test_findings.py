@@ -111,7 +111,7 @@ ODD = {
 def assert_sound(result):
     for name, array in result.arrays.items():
         assert name == "clarity" or np.isfinite(array).all(), name
-    for table in result.tables().values():
+    for table in result.tables.values():
         assert len(table.whole()) == table.n_rows
 
 

@@ -24,7 +24,7 @@ def test_no_options_recover_the_ranks_and_groups(n_groups):
     assert {n_groups - 1, n_groups, n_groups + 1} <= tried
     for point in result.summary.change_points:
         assert point.recurring == (truth.groups[point.index] in truth.groups[: point.index])
-    assert result.tables()["snapshots"].whole()["clarity"].min() > 1000
+    assert result.tables["snapshots"].whole()["clarity"].min() > 1000
 
 
 def test_the_papers_preset_selects_by_bic():

@@ -24,6 +24,8 @@ _TINY = 32
 _MAX_PATIENCE = 12
 # A problem with more sparse entries gets one start, and a look at cancelling after each round.
 _LARGE = 500_000
+# So does one with more nodes, over which the luck of a start averages out.
+_MANY_NODES = 10_000
 
 
 def optimise(
@@ -41,7 +43,7 @@ def optimise(
     labels = np.arange(graph.n, dtype=np.int32) if start is None else start.copy()
     if graph.n < 2:
         return labels
-    if len(graph.weight) + graph.dense.size // 10 <= _LARGE:
+    if len(graph.weight) + graph.dense.size // 10 <= _LARGE and graph.n <= _MANY_NODES:
         patience = min(_MAX_PATIENCE, max(1, _TINY**2 // graph.n**2))
         return _search(graph, labels, patience, smooth and graph.n > _TINY, state)
     # Round 1 coarsens slowly, and on sparse rows its many levels all keep most entries.

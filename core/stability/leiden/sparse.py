@@ -1,11 +1,8 @@
-"""Moving, grouping and merging on sparse rows, in time that grows with their entries.
-
-Sums get 1e-300 added so that none is 0, which marks a community as not yet touched.
-"""
+"""Moving, grouping and merging on sparse rows, in time that grows with their entries."""
 
 import numpy as np
 
-from core.stability.jit import helper
+from core.stability.jit import helper, inlined
 from core.stability.leiden.graph import (
     MAX_SWEEPS,
     TOLERANCE,
@@ -14,13 +11,24 @@ from core.stability.leiden.graph import (
     renumber,
 )
 from core.stability.partitions import Labels
-from core.stability.walk import Ints
+from core.stability.walk import Floats, Ints
+
+
+@inlined
+def _tally(graph: Graph, i: int, labels: Labels, pull: Floats, touched: Ints, count: int) -> int:
+    """Add node i's weights to `pull` by label, list the new labels in `touched`, and count them."""
+    for entry in range(np.uint64(graph.first[i]), np.uint64(graph.first[i + 1])):
+        c = np.uint32(labels[np.uint32(graph.neighbour[entry])])
+        touched[count] = c
+        count += pull[c] == 0
+        pull[c] += graph.weight[entry] + 1e-300  # never 0, which marks a label as not yet touched
+    return count
 
 
 @helper
 def move_sparse(graph: Graph, labels: Labels, order: Ints) -> bool:
     """As `move_dense`, but after a first sweep it revisits only the neighbours of movers."""
-    n, _, first, neighbour, weight, omega, q = graph
+    n, _, first, neighbour, _, omega, q = graph
     starts, ends, size = np.zeros(n + 1), np.zeros(n + 1), np.zeros(n + 1, np.int32)
     for i, c in enumerate(labels):
         starts[c] += omega[i]
@@ -39,12 +47,7 @@ def move_sparse(graph: Graph, labels: Labels, order: Ints) -> bool:
             if settled[i]:
                 continue
             settled[i] = True
-            n_touched = 0
-            for entry in range(np.uint64(first[i]), np.uint64(first[i + 1])):
-                c = np.uint32(labels[np.uint32(neighbour[entry])])
-                touched[n_touched] = c
-                n_touched += pull[c] == 0
-                pull[c] += weight[entry] + 1e-300
+            n_touched = _tally(graph, i, labels, pull, touched, 0)
             own = labels[i]
             null = omega[i] * (ends[own] - q[i]) + q[i] * (starts[own] - omega[i])
             staying = pull[own] - null if size[own] > 1 else 0.0
@@ -79,7 +82,7 @@ def move_sparse(graph: Graph, labels: Labels, order: Ints) -> bool:
 @helper
 def group_sparse(graph: Graph, labels: Labels, order: Ints, by_mean: bool) -> Labels:
     """As `group_dense`."""
-    n, _, first, neighbour, weight, omega, q = graph
+    n, omega, q = graph.n, graph.omega, graph.q
     groups, joined = count_to(n), np.zeros(n, np.int32)
     starts, ends = np.empty(n), np.empty(n)
     for i in range(n):
@@ -88,12 +91,7 @@ def group_sparse(graph: Graph, labels: Labels, order: Ints, by_mean: bool) -> La
     for i in order:
         if joined[i]:
             continue
-        n_touched = 0
-        for entry in range(np.uint64(first[i]), np.uint64(first[i + 1])):
-            g = np.uint32(groups[np.uint32(neighbour[entry])])
-            touched[n_touched] = g
-            n_touched += pull[g] == 0
-            pull[g] += weight[entry] + 1e-300
+        n_touched = _tally(graph, i, groups, pull, touched, 0)
         best, highest = i, 0.0
         for k in range(n_touched):
             g = np.uint32(touched[k])
@@ -113,7 +111,7 @@ def group_sparse(graph: Graph, labels: Labels, order: Ints, by_mean: bool) -> La
 
 @helper
 def merge_sparse(graph: Graph, groups: Labels) -> Graph:
-    n_fine, dense, fine_first, fine_neighbour, fine_weight, fine_omega, fine_q = graph
+    n_fine, dense, _, fine_neighbour, _, fine_omega, fine_q = graph
     n = 0
     newest, older = np.zeros(n_fine, np.int32), np.empty(n_fine, np.int32)
     for i, g in enumerate(groups):
@@ -130,11 +128,7 @@ def merge_sparse(graph: Graph, groups: Labels) -> Graph:
         while i >= 0:
             omega[g] += fine_omega[i]
             q[g] += fine_q[i]
-            for entry in range(np.uint64(fine_first[i]), np.uint64(fine_first[i + 1])):
-                h = np.uint32(groups[np.uint32(fine_neighbour[entry])])
-                touched[n_touched] = h
-                n_touched += pull[h] == 0
-                pull[h] += fine_weight[entry] + 1e-300
+            n_touched = _tally(graph, i, groups, pull, touched, n_touched)
             i = older[i] - 1
         for k in range(n_touched):
             h = np.uint32(touched[k])
