@@ -19,6 +19,12 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
     return min(times)
 
 
+def in_turns(*works: Callable[[], object], rounds: int = 5, repeats: int = 1) -> list[float]:
+    """The best time of each. They take turns, so that a slow spell of the machine slows them all."""
+    times = [[best_time(work, repeats) for work in works] for _ in range(rounds)]
+    return [min(each) for each in zip(*times, strict=True)]
+
+
 class Targets:
     """Prints each figure beside its target; `finish` exits with 1 if any was missed."""
 

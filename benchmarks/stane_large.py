@@ -74,11 +74,13 @@ def mathoverflow(targets: Targets) -> None:
 
 
 def growth(targets: Targets) -> None:
-    runs = [
-        measure(targets, f"{n} nodes", planted(n)[0], 300, **PLANTED) for n in (10_000, 100_000)
-    ]
-    targets.at_least("the planted change is found", runs[1][0] == ["12"], 1)
-    targets.at_most("time for ten times the edges", runs[1][1] / runs[0][1], 12)
+    """The small fit runs on both sides of the large one, since the machine's speed drifts."""
+    networks = {n: planted(n)[0] for n in (10_000, 100_000)}
+    sizes = (10_000, 10_000, 100_000, 10_000, 10_000)
+    runs = [measure(targets, f"{n} nodes", networks[n], 300, **PLANTED) for n in sizes]
+    points, seconds = runs.pop(2)
+    targets.at_least("the planted change is found", points == ["12"], 1)
+    targets.at_most("time for ten times the edges", seconds / np.mean([r[1] for r in runs]), 12)
 
 
 def no_options(targets: Targets) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import Targets, best_time
+from benchmarks.common import Targets, best_time, in_turns
 from benchmarks.stane_common import FIRST_SEED, fit
 from benchmarks.stane_speed import OPTIONS, adjacency
 from core.stane.accuracy import p_error
@@ -61,17 +61,21 @@ def groupmultiness(python: str, A: np.ndarray, truth: Model) -> tuple[float, flo
 def main() -> None:
     numba.set_num_threads(1)
     targets, (network, truth) = Targets(), paper_design(800, seed=FIRST_SEED)
-    A, error = adjacency(network), p_error(fit(network, **OPTIONS).model, truth)
-    ours = best_time(partial(fit, network, **OPTIONS))
+    A, ours = adjacency(network), partial(fit, network, **OPTIONS)
+    error = p_error(ours().model, truth)
     with threadpool_limits(1, "blas"):
-        plain = ITERATIONS * best_time(partial(algorithm_1_iteration, A, truth))
-    print(f"ours: {ours:.2f} s, P.error {error:.5f}; Algorithm 1: {plain:.0f} s")
-    targets.at_least("Algorithm 1's time over ours", plain / ours, 100)
+        seconds, iteration = in_turns(ours, partial(algorithm_1_iteration, A, truth))
+    plain = ITERATIONS * iteration
+    print(f"ours: {seconds:.2f} s, P.error {error:.5f}; Algorithm 1: {plain:.0f} s")
+    targets.at_least("Algorithm 1's time over ours", plain / seconds, 100)
     for python in sys.argv[1:]:
-        seconds, theirs = groupmultiness(python, A, truth)
-        print(f"GroupMultiNeSS: {seconds:.0f} s, P.error {theirs:.5f}")
-        targets.at_least("GroupMultiNeSS's time over ours", seconds / ours, 300)
-        targets.at_most("our P.error over its", error / theirs, 0.2)
+        # The peer runs once, through good spells and bad, so ours is a median and not a best.
+        before = [best_time(ours, 1) for _ in range(15)]
+        their_seconds, their_error = groupmultiness(python, A, truth)
+        seconds = np.median(before + [best_time(ours, 1) for _ in range(15)])
+        print(f"GroupMultiNeSS: {their_seconds:.0f} s, P.error {their_error:.5f}")
+        targets.at_least(f"its time over ours ({seconds:.2f} s)", their_seconds / seconds, 300)
+        targets.at_most("our P.error over its", error / their_error, 0.2)
     targets.finish()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import Targets, best_time
+from benchmarks.common import Targets, in_turns
 from benchmarks.service_common import deployment
 from benchmarks.stane_common import FIRST_SEED, fit
 from core.network import Network
@@ -20,6 +20,7 @@ from core.stane.pairs import all_pairs
 from core.stane.simulate import paper_design
 from core.writers import csv_chunks, edge_table
 
+N_SEEDS = 5
 OPTIONS = {"shared_rank": 2, "dynamic_rank": 3, "n_groups": 3, "node_effects": False}
 
 
@@ -54,29 +55,35 @@ def main() -> None:
             "peak memory of a fit, MB", pool.submit(peak_megabytes, network).result(), 500
         )
 
-    with threadpool_limits(1, "blas"):
-        unit = best_time(partial(numpy_pass, adjacency(network), truth), 10)
-    one_pass = partial(sweep, all_pairs(network, np.arange(20)), truth)
-    numba.set_num_threads(1)
-    one = best_time(one_pass, 200)
-    numba.set_num_threads(2)
-    two = best_time(one_pass, 200)
+    threadpool_limits(1, "blas")
+    plain = partial(numpy_pass, adjacency(network), truth)
+    pairs = all_pairs(network, np.arange(20))
+
+    def kernel(n_threads: int) -> None:
+        numba.set_num_threads(n_threads)
+        sweep(pairs, truth)
+
+    unit, one, two = in_turns(plain, partial(kernel, 1), partial(kernel, 2), rounds=20, repeats=5)
     print(f"NumPy pass {unit * 1e3:.1f} ms; kernel {one * 1e3:.2f} ms, {two * 1e3:.2f} ms on two")
     targets.at_least("NumPy pass over the kernel's, one core", unit / one, 15)
     targets.at_least("kernel on one core over two", one / two, 1.8)
 
-    for name, options in (
-        ("the paper's model", OPTIONS),
-        ("node effects", OPTIONS | {"node_effects": True}),
-    ):
-        seconds = best_time(partial(fit, network, **options), 3)
-        targets.at_most(f"a fit with {name} ({seconds:.2f} s), in NumPy passes", seconds / unit, 15)
     with deployment() as stack:
         stack.serve().ready()
-        api = stack.client()
-        uploaded = api.upload(b"".join(csv_chunks(edge_table(network))))
-        seconds = best_time(partial(api.run, uploaded, {"method": "stane", **OPTIONS}), 5)
-    targets.at_most(f"POST to success ({seconds:.2f} s), in NumPy passes", seconds / unit, 10)
+        api, passes = stack.client(), {False: [], True: []}
+        for seed in range(FIRST_SEED, FIRST_SEED + N_SEEDS):
+            network = paper_design(800, seed=seed)[0]
+            uploaded = api.upload(b"".join(csv_chunks(edge_table(network))))
+            for effects, ratios in passes.items():
+                spec = {"method": "stane", **OPTIONS, "node_effects": effects}
+                here, served = partial(fit, network, **spec), partial(api.run, uploaded, spec)
+                unit, *seconds = in_turns(plain, here, served, repeats=2)
+                ratios.append(np.array(seconds) / unit)
+    for effects, ratios in passes.items():
+        name, (here, served) = f"node_effects={effects}", np.max(ratios, axis=0)
+        print(f"{name}: mean NumPy passes, here and served: {np.mean(ratios, axis=0).round(1)}")
+        targets.at_most(f"{name}: the slowest fit, in NumPy passes", here, 15)
+        targets.at_most(f"{name}: the slowest from POST to success", served, 10)
     targets.finish()
 
 
