@@ -20,7 +20,7 @@ def best_time(work: Callable[[], object], repeats: int = 5) -> float:
 
 
 def in_turns(*works: Callable[[], object], rounds: int = 5, repeats: int = 1) -> list[float]:
-    """The best time of each. They take turns, so that a slow spell of the machine slows them all."""
+    """The best time of each. They take turns, so a slow spell of the machine slows them all."""
     times = [[best_time(work, repeats) for work in works] for _ in range(rounds)]
     return [min(each) for each in zip(*times, strict=True)]
 

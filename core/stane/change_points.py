@@ -1,4 +1,4 @@
-"""Reading change points off a fit: new groups, and steps in V and in beta."""
+"""Reading change points off a fit: new groups, and steps in V and in beta, and shocks to beta."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,9 @@ from core.stane.model import Floats, Labels, Model
 from core.stane.problem import Problem
 from core.stane.pruning import weight_information
 from core.stane.result import Kind
-from core.stane.steps import find_steps
+from core.stane.steps import find_spikes, find_steps
+
+_LEAST_SHOCK = 0.3  # in logits: a snapshot loses a quarter of its edges, or gains a third
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ def find_breaks(problem: Problem, model: Model) -> list[Break]:
         lifts = model.membership @ blocks[:, 0, 1:] / (model.membership @ blocks[:, 0, :1])
         density = model.beta + np.sum(lifts[groups] * model.V, axis=1)
         series = np.r_[0, np.cumsum(np.diff(density) * (np.diff(groups) == 0))]
-        found |= _steps("density", np.arange(len(groups)), series, blocks[:, 0, 0] ** -0.5)
+        errors = blocks[:, 0, 0] ** -0.5
+        for t in find_spikes(series, errors, _LEAST_SHOCK).tolist():
+            found |= {t: Break(t, "density", False), t + 1: Break(t + 1, "density", True)}
+        found |= _steps("density", np.arange(len(groups)), series, errors)
     errors = np.maximum(weight_information(problem, blocks), 1e-12) ** -0.5
     for k in np.flatnonzero(model.support.any(axis=1)):
         members = np.flatnonzero(groups == k)

@@ -23,7 +23,6 @@ from core.stane.pruning import weakest_axis
 from core.stane.spectral import grow_dynamic, grow_shared
 
 _SETTLE = 5  # steps after adding axes, so that the next axes see what these leave unexplained
-_PILOT_STEPS = 15
 # Where edges are rarer than about one pair in eight, U would only learn the overall density.
 _LEAST_LEVEL = -2.0
 _NEVER = 40.0  # taken from a logit, it leaves no probability
@@ -71,7 +70,7 @@ class Starts:
     def pilot(self) -> Model:
         """One group, whose weights V show changes too small to see in the raw snapshots."""
         start = grow_dynamic(self.problem, self.static, self.dynamic_rank, scan=True)
-        return minimise(self.problem, start, _PILOT_STEPS, ROUGH).model
+        return minimise(self.problem, start, self.problem.effort.pilot_steps, ROUGH).model
 
     def given(self, groups: Labels, certain: bool = False) -> Iterator[Model]:
         """Z first; U first; and U before even the node effects.
@@ -103,9 +102,12 @@ class Starts:
 
     def searching(self, n_groups: int) -> Iterator[Model]:
         """Starts from several guesses at the groups."""
-        for groups in self.raw_likeness.guesses(n_groups, self.problem.contiguous):
+        raw = self.raw_likeness.guesses(n_groups, self.problem.contiguous)
+        for groups in raw:
             yield from self.given(groups)
-        for groups in self.pilot_likeness.guesses(n_groups, self.problem.contiguous):
+        # The pilot has a head start, so every guess gets it.
+        guesses = raw + self.pilot_likeness.guesses(n_groups, self.problem.contiguous)
+        for groups in {guess.tobytes(): guess for guess in guesses}.values():
             yield replace(self.pilot, U=self.pilot.U.repeat(n_groups, axis=0), groups=groups)
 
     def _dynamic_first(self, problem: Problem, base: Model, groups: Labels) -> Model:

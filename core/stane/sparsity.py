@@ -17,6 +17,7 @@ from core.stane.problem import Fit, Problem, axis_sizes
 
 _SWEEPS = 3
 _REFIT_STEPS = 30
+_FURTHEST = 1.25  # times the furthest node: a row with next to no curvature would be flung far away
 # Rows fall plainly into two kinds if their evidence has a gap of this ratio, with no more than
 # this share of strays between it and the rows that chance explains.
 _GAP, _STRAYS = 1.25, 0.05
@@ -69,7 +70,7 @@ def _newton_rows(problem: Problem, model: Model, blocks: Floats) -> tuple[Floats
     sizes = axis_sizes(model)[0][:, None, :] / model.n_nodes
     gradient = problem.sweep(model).by_group + problem.ridge * sizes * model.U
     targets = model.U - np.linalg.solve(blocks, gradient[..., None])[..., 0]
-    longest = np.sqrt(model.n_nodes)  # no entry of an orthonormal U is larger
+    longest = _FURTHEST * np.abs(model.U).max()
     targets = np.clip(targets, -longest, longest)
     return targets, np.sqrt(np.einsum("kna,knab,knb->kn", targets, blocks, targets))
 

@@ -18,6 +18,7 @@ _STEP_COST = 2.5  # nats beyond the choice of time and size: about one false ste
 _TREND_COST, _WANDERING_COST = 2.0, 1.0  # what BIC would charge on a series of usual length
 _CANDIDATES = 40  # the largest jumps, among which steps are sought
 _BRIEF = 2  # snapshots: a level that is left again as soon as this was a spike
+_SPIKE, _ENOUGH_FOR_SPIKES = 5.0, 12  # robust deviations, and the values needed to judge one
 _WEEK, _LONGEST_CYCLE = 7, 168  # in days, and in hours
 
 
@@ -35,6 +36,19 @@ def find_steps(series: Floats, errors: Floats) -> Labels:
     price = math.log(2 * max(np.ptp(np.r_[0, jumps.cumsum()]), 10) * len(jumps)) + _STEP_COST
     steps = np.flatnonzero(_search(jumps, noise, candidates, price)) + 1
     return _lasting(steps, jumps)
+
+
+def find_spikes(series: Floats, errors: Floats, least: float) -> Labels:
+    """The positions of values that lie far, and at least `least`, beyond both their neighbours."""
+    if len(series) < _ENOUGH_FOR_SPIKES:
+        return np.empty(0, dtype=np.int64)
+    unit = float(np.median(errors))
+    jumps = _without_cycle(np.diff(series) / unit) * unit
+    rise, fall = jumps[:-1], -jumps[1:]
+    heights = np.abs(rise + fall) / 2
+    usual = np.maximum(1.48 * np.median(heights), errors[1:-1] * math.sqrt(1.5))
+    sharp = (rise * fall > 0) & (np.minimum(np.abs(rise), np.abs(fall)) > least)
+    return np.flatnonzero(sharp & (heights > _SPIKE * usual)) + 1
 
 
 def _lasting(steps: Labels, jumps: Floats) -> Labels:

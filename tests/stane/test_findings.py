@@ -12,7 +12,7 @@ from core.readers import Limits, ReadOptions, Upload, read_network
 from core.stane import changed_nodes
 from core.stane.changed_nodes import State, compare
 from core.stane.simulate import draw, planted_design
-from core.stane.steps import find_steps
+from core.stane.steps import find_spikes, find_steps
 from tests.stane import plain
 
 t = np.arange(42)
@@ -38,6 +38,16 @@ def test_only_steps_are_steps(signal, steps):
     assert find_steps(series, np.ones(42)).tolist() == steps
 
 
+@pytest.mark.parametrize(
+    ("signal", "spikes"),
+    [(0 * t, []), (12.0 * (t % 7 == 3), []), (20.0 * (t >= 9), []), (t - 20.0 * (t == 9), [9])],
+)
+def test_only_spikes_are_spikes(signal, spikes):
+    series = signal + np.random.default_rng(0).normal(size=42)
+    assert find_spikes(series, np.ones(42), 5).tolist() == spikes
+    assert not len(find_spikes(series, np.ones(42), 30))
+
+
 def changes(result):
     return [(p.index, p.kind, p.recurring) for p in result.summary.change_points]
 
@@ -49,6 +59,13 @@ def test_a_lockdown_is_a_change_of_density_in_which_nobody_stands_out():
     assert changes(result) == [(7, "density", False), (14, "density", True)]
     assert result.summary.change_points[0].n_changed == 0
     assert result.summary.change_points[0].strength > 100
+
+
+def test_a_collapse_for_one_snapshot_has_its_beginning_and_its_end():
+    truth = planted_design(n_nodes=150, n_changed=0, density=-3)[1]
+    beta = truth.beta - 0.6 * (np.arange(20) == 7)
+    result = plain.analyse(draw(replace(truth, beta=beta), np.random.default_rng(0)))
+    assert changes(result) == [(7, "density", False), (8, "density", True)]
 
 
 def test_empty_snapshots_cause_no_change_and_keep_the_indexes():
