@@ -49,7 +49,7 @@ from core.stane.tiles import (
 # The work is cut into blocks by its size alone and summed in order, so the bits of the result do
 # not depend on the number of threads. Each block has its own copy of the node sums.
 _MOST_BLOCKS = 16
-_ENTRIES_PER_BLOCK = 100_000
+_ENTRIES_OF_ONE_BLOCK = 50_000  # beyond it, blocks grow as much in size as in number
 _BYTES_OF_COPIES = 32e6
 _TILES_IN_SINGLE_PRECISION = 256  # a snapshot's sums move to double precision this often
 _FACTORS_PER_LOG = 64  # each is at most 2, so their product stays in range
@@ -117,7 +117,7 @@ def sweep(
     n_sums = n_shared + n_groups * n_dynamic
     shape = (n, n_sums + -n_sums % SQUARE) if pairs.listed else (n_sums, factors.nodes.shape[1])
     copies = _BYTES_OF_COPIES // (4 * math.prod(shape) + 1)
-    most = min(share * pairs.edges.size * WIDTH // _ENTRIES_PER_BLOCK, copies)
+    most = min(math.sqrt(share * pairs.edges.size * WIDTH / _ENTRIES_OF_ONE_BLOCK), copies)
     n_blocks = 2 ** int(math.log2(min(max(most, 2), _MOST_BLOCKS)))
     sums = np.zeros(len(pairs.edges)), aligned(n_blocks, *shape), np.zeros((n_blocks, weights.size))
     _sweep(pairs, factors, weights, (n_shared, n_dynamic), int(term), share, sums)
