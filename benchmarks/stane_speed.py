@@ -63,7 +63,7 @@ def main() -> None:
         numba.set_num_threads(n_threads)
         sweep(pairs, truth)
 
-    unit, one, two = in_turns(plain, partial(kernel, 1), partial(kernel, 2), rounds=20, repeats=5)
+    unit, one, two = in_turns(plain, partial(kernel, 1), partial(kernel, 2), rounds=10, repeats=15)
     print(f"NumPy pass {unit * 1e3:.1f} ms; kernel {one * 1e3:.2f} ms, {two * 1e3:.2f} ms on two")
     targets.at_least("NumPy pass over the kernel's, one core", unit / one, 15)
     targets.at_least("kernel on one core over two", one / two, 1.8)

@@ -36,6 +36,7 @@ from core.stane.squares import SQUARE, scatter_square
 from core.stane.tiles import (
     Factors,
     Singles,
+    axis_places,
     expect,
     fill_logits,
     locate,
@@ -54,6 +55,7 @@ _BYTES_OF_COPIES = 32e6
 _TILES_IN_SINGLE_PRECISION = 256  # a snapshot's sums move to double precision this often
 _FACTORS_PER_LOG = 64  # each is at most 2, so their product stays in range
 _GOLDEN = 0x9E3779B9  # 2^32 over the golden ratio: its multiples spread evenly, with no period
+_ALL = np.uint32(2**WIDTH - 1)
 _LOWER_HALF = np.uint32(2 ** (WIDTH // 2) - 1)
 
 
@@ -128,12 +130,13 @@ def sweep(
 
 @inlined
 def _link(
-    pairs: Pairs, tile: int, term: int, share: float, terms: Singles, decays: Singles
+    pairs: Pairs, tile: int, term: int, whole: bool, share: float, terms: Singles, decays: Singles
 ) -> Lanes:
     """Replace the logits in `terms` with the terms, and return each pair's loss.
 
     With e = exp(-|x|) and miss = [x > 0] - A, an entry's loss is miss·x + log(1 + e). One log
     serves a product of many (1 + e), which is kept less 1 so that tiny losses are not rounded away.
+    A `whole` tile has no unobserved entry.
     """
     edges, observed = pairs.edges, pairs.observed
     n_snapshots, row = edges.shape[1], np.uintp(tile)
@@ -146,9 +149,11 @@ def _link(
         product = spread(0.0)
         for t in range(np.uintp(first), np.uintp(min(first + _FACTORS_PER_LOG, n_snapshots))):
             at = np.intp(t) * WIDTH
-            x, e = load(terms, at), where(observed[row, t], load(decays, at), 0.0)
+            x, e = load(terms, at), load(decays, at)
             guess = where(sign_bits(x), 0.0, weight)
-            miss = where(observed[row, t], where(edges[row, t], guess - weight, guess), 0.0)
+            miss = where(edges[row, t], guess - weight, guess)
+            if not whole:
+                e, miss = where(observed[row, t], e, 0.0), where(observed[row, t], miss, 0.0)
             loss += miss * x
             product = product * (e + 1.0) + e
             if term == Term.RESIDUAL:
@@ -186,31 +191,34 @@ def _sweep_tiles(
     terms, decays = scratch(len(C)), scratch(len(C))
     by_group, by_snapshot = scratch(n_groups * C.shape[1]), scratch(C.size)
 
+    places = axis_places(n_groups, n_dynamic)
     chosen = [
         tile for tile in range(tiles[0], tiles[1]) if np.uint32(tile * _GOLDEN) < share * 2**32
     ]
     for count, tile in enumerate(chosen, 1):
         runs = locate(pairs, factors.nodes, tile, values)
         fill_logits(factors, values, runs, products, terms)
-        if term == Term.RESIDUAL:  # a constant here gives the usual case a loop of its own
-            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, share, terms, decays))
+        seen = _ALL
+        for t in range(len(C)):
+            seen &= pairs.observed[np.uintp(tile), t]
+        if term == Term.RESIDUAL and seen == _ALL:  # constants give usual cases loops of their own
+            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, True, share, terms, decays))
+        elif term == Term.RESIDUAL:
+            losses[tile] = total(_link(pairs, tile, Term.RESIDUAL, False, share, terms, decays))
         else:
-            losses[tile] = total(_link(pairs, tile, term, share, terms, decays))
+            losses[tile] = total(_link(pairs, tile, term, False, share, terms, decays))
         if listed:
             expect(pairs, node_sums, tile)
         if own_probes:
-            multiply_ends(values, runs, first_probe + n_shared, n_groups, n_dynamic, probe_products)
+            multiply_ends(values, runs, first_probe + n_shared, places, probe_products)
         sum_terms(factors, terms, probe_products, C, by_group, by_snapshot)
 
         by_pair = spread(0.0)
         for k in range(n_groups):
             by_pair += load(by_group, k * C.shape[1] * WIDTH)
-            for g in range(n_dynamic):
-                w, f = (
-                    load(by_group, (k * C.shape[1] + 1 + g) * WIDTH),
-                    n_shared + k * n_dynamic + g,
-                )
-                _credit(sums, f * row, values, (first_probe + f) * row, runs, w)
+        for f in range(n_shared, n_sums):
+            w = load(by_group, places[f - n_shared])
+            _credit(sums, f * row, values, (first_probe + f) * row, runs, w)
         for f in range(n_shared):
             _credit(sums, f * row, values, (first_probe + f) * row, runs, by_pair)
         if listed:

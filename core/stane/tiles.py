@@ -38,7 +38,7 @@ class Factors(NamedTuple):
     members: NDArray[np.uint32]  # the snapshots, sorted by group
     bounds: NDArray[np.uint32]  # (K + 1,): where each group begins among them
     shared_rank: int
-    dynamic_rank: int
+    places: NDArray[np.uint32]  # see `axis_places`
     n_values: int  # for each node; listed pairs have zeros beyond, to make whole squares
 
     @classmethod
@@ -58,7 +58,7 @@ class Factors(NamedTuple):
             members,
             bounds,
             model.shared_rank,
-            model.dynamic_rank,
+            axis_places(model.n_groups, model.dynamic_rank),
             n_values,
         )
 
@@ -144,16 +144,27 @@ def expect(pairs: Pairs, by_node: Singles, tile: int) -> None:
             prefetch(by_node, pairs.ends[np.uintp(tile), 1, lane] * by_node.shape[1] + value)
 
 
+@kernel
+def axis_places(n_groups: int, rank: int) -> NDArray[np.uint32]:
+    """Where the vector of each group's each axis lies among the padded ones."""
+    places = np.empty(n_groups * rank, dtype=np.uint32)
+    for axis in range(len(places)):
+        places[axis] = (axis // rank * (rank // STEP + 1) * STEP + 1 + axis % rank) * WIDTH
+    return places
+
+
 @inlined
 def multiply_ends(
-    values: Singles, runs: tuple[int, int], first: int, n_groups: int, rank: int, products: Singles
+    values: Singles,
+    runs: tuple[int, int],
+    first: int,
+    places: NDArray[np.uint32],
+    products: Singles,
 ) -> None:
     """Form U[k,i,r] U[k,j,r] from the rows of `values` that begin at `first`."""
-    for k in range(n_groups):
-        for r in range(rank):
-            at = (first + k * rank + r) * values.shape[1]
-            product = load(values, at + runs[0]) * load(values, at + runs[1])
-            store(products, (k * (rank // STEP + 1) * STEP + 1 + r) * WIDTH, product)
+    for axis in range(len(places)):
+        at = (first + axis) * values.shape[1]
+        store(products, places[axis], load(values, at + runs[0]) * load(values, at + runs[1]))
 
 
 @inlined
@@ -172,12 +183,12 @@ def fill_logits(
     factors: Factors, values: Singles, runs: tuple[int, int], products: Singles, logits: Singles
 ) -> None:
     """Leave the tile's logits in `logits`, a vector per snapshot."""
-    _, V, members, bounds, shared_rank, rank, _ = factors
+    _, V, members, bounds, shared_rank, places, _ = factors
     row, n_groups = values.shape[1], len(bounds) - 1
     shared = load(values, runs[0]) + load(values, runs[1])
     for r in range(2, 2 + shared_rank):
         shared += load(values, r * row + runs[0]) * load(values, r * row + runs[1])
-    multiply_ends(values, runs, 2 + shared_rank, n_groups, rank, products)
+    multiply_ends(values, runs, 2 + shared_rank, places, products)
     for step in range(V.shape[1] // STEP):
         r = STEP * step
         for k in range(n_groups):
