@@ -1,6 +1,7 @@
 """What a hold-out study returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -48,6 +49,7 @@ class EvaluationResult(Result):
 
     summary: EvaluationSummary
 
+    @cached_property
     def tables(self) -> dict[str, Table]:
         summary = self.summary
         rows = [

@@ -24,6 +24,7 @@ from core.stane.pairs import Pairs, tile_starts
 from core.stane.squares import SQUARE, gather_square
 
 Singles = NDArray[np.float32]
+Places = NDArray[np.uint32]
 
 # A group's axes are handled four at a time, which is what fits in registers. Before them comes a
 # constant axis whose weight is beta, and after them as many zeros as make whole fours.
@@ -38,7 +39,7 @@ class Factors(NamedTuple):
     members: NDArray[np.uint32]  # the snapshots, sorted by group
     bounds: NDArray[np.uint32]  # (K + 1,): where each group begins among them
     shared_rank: int
-    places: NDArray[np.uint32]  # see `axis_places`
+    places: Places  # see `axis_places`
     n_values: int  # for each node; listed pairs have zeros beyond, to make whole squares
 
     @classmethod
@@ -145,7 +146,7 @@ def expect(pairs: Pairs, by_node: Singles, tile: int) -> None:
 
 
 @kernel
-def axis_places(n_groups: int, rank: int) -> NDArray[np.uint32]:
+def axis_places(n_groups: int, rank: int) -> Places:
     """Where the vector of each group's each axis lies among the padded ones."""
     places = np.empty(n_groups * rank, dtype=np.uint32)
     for axis in range(len(places)):
@@ -158,7 +159,7 @@ def multiply_ends(
     values: Singles,
     runs: tuple[int, int],
     first: int,
-    places: NDArray[np.uint32],
+    places: Places,
     products: Singles,
 ) -> None:
     """Form U[k,i,r] U[k,j,r] from the rows of `values` that begin at `first`."""
