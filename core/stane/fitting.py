@@ -9,13 +9,12 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logit
 
 from core.stane.alignment import align_axes
 from core.stane.curvature import curvature
 from core.stane.grouping import regroup
 from core.stane.likelihood import Probes, Term
-from core.stane.model import Labels, Model, in_order_of_appearance
+from core.stane.model import Floats, Labels, Model, in_order_of_appearance
 from core.stane.optimiser import ROUGH, minimise, race
 from core.stane.partitions import Likeness, snapshot_points
 from core.stane.problem import Fit, Problem
@@ -163,10 +162,14 @@ def _from_degrees(problem: Problem, blank: Model) -> Model:
     ones = Probes.of(blank, X=np.ones((blank.n_nodes, 1)))
     edges = problem.sweep(replace(blank, beta=blank.beta - _NEVER), probes=ones)  # P - A is -A
     entries = problem.sweep(blank, Term.VARIANCE, ones)  # P (1 - P) is 1/4
-    by_node = logit((0.5 - edges.by_node) / (1 + 4 * entries.by_node))[:, 0]
-    by_snapshot = logit((0.5 - edges.by_snapshot) / (1 + 4 * entries.by_snapshot))[:, 0]
-    overall = logit((0.5 - edges.by_node.sum()) / (1 + 4 * entries.by_node.sum()))
-    return replace(blank, alpha=by_node - overall, beta=by_snapshot).centred()
+
+    def log_odds(residuals: Floats, variances: Floats) -> Floats:
+        return np.log((0.5 - residuals) / (0.5 + np.maximum(4 * variances + residuals, 0)))
+
+    overall = log_odds(edges.by_node.sum(axis=0), entries.by_node.sum(axis=0))
+    alpha = log_odds(edges.by_node, entries.by_node)[:, 0] - overall
+    beta = log_odds(edges.by_snapshot, entries.by_snapshot)[:, 0]
+    return replace(blank, alpha=alpha, beta=beta).centred()
 
 
 def _finish(problem: Problem, fit: Fit) -> Fit:
