@@ -38,6 +38,7 @@ from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room
 _LEAST_DEGREE = 0.25
 _GUIDE_SNAPSHOTS = 3  # spread over the series; they stand for all
 _TEMPER = 0.7  # flattens the guide's logits, to cover the pairs that the next fit may favour
+_TILES_AT_ONCE = 1024  # so that temporary arrays stay in cache
 _SCANS = 8  # a fixed number, so that the sample does not depend on the threads
 _TRIAL_PAIRS = 200_000  # enough to estimate how many pairs the guide would draw
 _SCANNED_PER_CONTROL = 100  # looking at a pair costs about a hundredth of fitting to one
@@ -78,8 +79,9 @@ def sampled_pairs(
     chance = _chances(pairs, rates)
     if guide:
         guided = _expectations(pairs, Factors.of(pairs, guide))
-        np.minimum(guided * (scale * share), share, out=guided)
-        chance += guided * (1 - chance)
+        for run in range(0, len(chance), _TILES_AT_ONCE):
+            own, more = chance[run : run + _TILES_AT_ONCE], guided[run : run + _TILES_AT_ONCE]
+            own += np.minimum(more * (scale * share), share) * (1 - own)
     chance[unpacked(np.bitwise_or.reduce(pairs.edges, axis=1))] = 1
     return pairs._replace(weights=np.reciprocal(chance, out=chance))
 
@@ -95,11 +97,11 @@ def _scale_for(expectations: Singles, stands_for: Singles, wanted: float) -> flo
 
 @kernel
 def _chances(pairs: Pairs, rates: Floats) -> Singles:
-    chances = np.empty_like(pairs.weights)
+    """They take the place of the pairs' weights."""
     for tile, ends in enumerate(pairs.ends):
         for lane in range(WIDTH):
-            chances[tile, lane] = min(rates[ends[0, lane]] * rates[ends[1, lane]], 1)
-    return chances
+            pairs.weights[tile, lane] = min(rates[ends[0, lane]] * rates[ends[1, lane]], 1)
+    return pairs.weights
 
 
 @inlined
@@ -151,21 +153,30 @@ def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: 
 def draw_pairs(rates: Floats, rng: np.random.Generator) -> Labels:
     """The keys i·N + j of pairs, each drawn with chance min(1, rates[i] rates[j])."""
     order = np.argsort(-rates, kind="stable")
-    return _skip_along(rates[order], order, int(rates.sum() ** 2 / 2), rng)
+    expected = rates.sum() ** 2 / 2
+    room = np.empty(int(expected + 10 * np.sqrt(expected)) + 100, dtype=np.int64)
+    return _skip_along(rates[order], order, room, rng)
 
 
 def _distinct(keys: Labels) -> Labels:
-    """`np.unique` hashes, which is many times slower than sorting on millions of keys."""
+    """In place. `np.unique` hashes, which is many times slower than sorting millions of keys."""
     keys.sort()
-    return keys[np.r_[True, keys[1:] != keys[:-1]]]
+    return _without_repeats(keys)
 
 
 @kernel
-def _skip_along(rates: Floats, nodes: Labels, expected: int, rng: np.random.Generator) -> Labels:
+def _without_repeats(keys: Labels) -> Labels:
+    last = 0
+    for key in keys:
+        last += key != keys[last]
+        keys[last] = key
+    return keys[: last + 1]
+
+
+@kernel
+def _skip_along(rates: Floats, nodes: Labels, keys: Labels, rng: np.random.Generator) -> Labels:
     """Skip from one drawn pair to the next, down falling rates (Miller and Hagberg 2011)."""
-    n = len(rates)
-    keys = np.empty(expected + 10 * int(np.sqrt(expected)) + 100, dtype=np.int64)
-    count = 0
+    n, count = len(rates), 0
     for a in range(n - 1):
         b, bound = a + 1, min(rates[a] * rates[a + 1], 1.0)
         while count < len(keys):
