@@ -6,7 +6,6 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse
 
-from benchmarks.common import Targets, best_time
+from benchmarks.common import Targets, Work, best_time
 from benchmarks.service_common import deployment
 from core import methods
 from core.readers import Limits, ReadOptions, Upload, read_network
@@ -29,13 +28,6 @@ from tests.service.stack import STANE
 N_SNAPSHOTS, DEGREE = 20, 10  # so there are a hundred edges for each node
 SIZES = (1_000, 10_000)  # nodes
 MOST_GROWTH = 13  # ten times the work, and a logarithm for sorting
-
-Work = Callable[[], object]
-
-
-def compare(targets: Targets, name: str, usual: Work, large: Work, repeats: int = 2) -> None:
-    short, long = best_time(usual, repeats + 1), best_time(large, repeats)
-    targets.at_most(f"{name}: {short:.3f} s, then {long:.3f} s; ratio", long / short, MOST_GROWTH)
 
 
 def command(*words: object) -> Work:
@@ -82,7 +74,7 @@ def upload(targets: Targets) -> None:
         usual, large = (forms(n_nodes, stack.folder) for n_nodes in SIZES)
         for kind in usual:
             works = (partial(client.upload, objects[kind]) for objects in (usual, large))
-            compare(targets, f"upload 100,000 and a million edges, {kind}", *works)
+            targets.growth(f"upload 100,000 and a million edges, {kind}", *works, most=MOST_GROWTH)
 
 
 def read(targets: Targets) -> None:
@@ -94,7 +86,7 @@ def read(targets: Targets) -> None:
         for frames in ("pandas", "polars"):
             result = Client(stack.url, frames=frames).job(sweep.id).result()
             works = (partial(result.membership, limit=n_rows) for n_rows in (10**5, 10**6))
-            compare(targets, f"page 100,000 and a million rows, {frames}", *works)
+            targets.growth(f"page 100,000 and a million rows, {frames}", *works, most=MOST_GROWTH)
         saving = partial(result.save_table, "membership", stack.folder / "membership.csv")
         print(f"       the same million rows as CSV: {best_time(saving, 2):.3f} s")
 
@@ -105,7 +97,7 @@ def read(targets: Targets) -> None:
         )
         pairs = pl.DataFrame({"source": i, "target": (i + 1 + step) % SIZES[0], "time": t})
         works = (partial(fit.predict, pairs.head(n_pairs)) for n_pairs in (10**5, 10**6))
-        compare(targets, "100,000 and a million predictions", *works)
+        targets.growth("100,000 and a million predictions", *works, most=MOST_GROWTH)
 
 
 def fit(targets: Targets) -> None:
@@ -122,8 +114,8 @@ def fit(targets: Targets) -> None:
             )
             tables = methods.run(reading.network, StabilitySpec(taus=[1])).tables.values()
             writings.append(lambda tables=tables: [len(c) for t in tables for c in csv_chunks(t)])
-        compare(targets, "stane fit, 200,000 and 2 million edges", *commands, repeats=1)
-        compare(targets, "its tables, 100,000 and a million rows", *writings)
+        targets.growth("stane fit, 200,000 and 2 million edges", *commands, most=MOST_GROWTH)
+        targets.growth("its tables, 100,000 and a million rows", *writings, most=MOST_GROWTH)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,14 @@ The larger has ten times the work. Name parts of the cases' names to run only th
 import json
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
 import psutil
 
-from benchmarks.common import Targets, best_time
+from benchmarks.common import Targets
 from benchmarks.service_common import deployment
 from benchmarks.stane_common import FIRST_SEED
 from core.network import Network
@@ -26,7 +26,6 @@ from tests.service.stack import STANE, Stack
 MOST_GROWTH = 12
 GIVEN = {"method": "stane", "shared_rank": 2, "dynamic_rank": 3, "n_groups": 3}
 Spec = dict[str, Any]
-Work = Callable[[], object]
 Job = tuple[Network, Spec]
 
 
@@ -119,13 +118,6 @@ class Interfaces:
         self.result.predict(np.c_[nodes[i], nodes[j], times[t]])
 
 
-def compare(targets: Targets, name: str, usual: Work, large: Work, repeat: bool = True) -> None:
-    """The usual size runs before and after, in case the machine's speed has drifted."""
-    before, long = best_time(usual, 1), best_time(large, 1)
-    short = (before + best_time(usual, 1)) / 2 if repeat else before
-    targets.at_most(f"{name}: {short:.2f} s, then {long:.2f} s; ratio", long / short, MOST_GROWTH)
-
-
 def main() -> None:
     targets = Targets()
     with deployment() as stack:
@@ -140,9 +132,10 @@ def main() -> None:
             if name.startswith(("given ranks", "sampled:", "stability")):
                 steps += ["upload", "report", "arrays", "tables"]
                 steps += [] if name.startswith("stability") else ["predictions"]
-            for step in steps:  # a second report would come from the cache
+            for step in steps:
                 works = (getattr(size, step) for size in (usual, large))
-                compare(targets, f"{name}, {step}", *works, repeat=step != "report")
+                rounds = 1 if step == "report" else 2  # a second report would come from the cache
+                targets.growth(f"{name}, {step}", *works, most=MOST_GROWTH, rounds=rounds)
             label = f"{name}, memory: {usual.megabytes:.0f} MB, then {large.megabytes:.0f}; ratio"
             targets.at_most(label, large.megabytes / usual.megabytes, MOST_GROWTH)
             for size in (usual, large):

@@ -66,7 +66,7 @@ def sparse_steps(
     for i in range(len(start)):
         used = max(used, stop[i])
         live += stop[i] - start[i]
-    total, touched = np.zeros(width), np.empty(width + 1, np.int32)
+    total, touched, found = np.zeros(width), np.empty(width + 1, np.int32), np.empty(width)
     bounds = np.empty(len(start) + 1, np.int64)
     sampled = False
     for t in snapshots:
@@ -92,15 +92,16 @@ def sparse_steps(
                     touched[n] = c
                     n += total[c] == 0
                     total[c] += p * value[entry] + 1e-300  # never 0, or c would be listed twice
+            for k in range(n):
+                c = np.uint32(touched[k])
+                found[k], total[c] = total[c], 0
             room = max(limit, first_move[row + 1] - first_move[row])
             if n > room:
                 sampled = True
-                n = _sample(total, touched, n, room, uniform(state))
+                n = _sample(found, touched, n, room, uniform(state))
             for k in range(n):
-                c = np.uint32(touched[k])
-                column[used], value[used] = c, total[c]
-                total[c] = 0
-                used += 1
+                column[np.uint64(used + k)], value[np.uint64(used + k)] = touched[k], found[k]
+            used += n
             bounds[row - first + 1] = used
         for k in range(last - first):
             i = local[walk.source[first + k]]
@@ -127,7 +128,7 @@ def _compact(rows: Rows, size: int) -> tuple[Ints, Floats]:
 
 
 @helper
-def _sample(total: Floats, touched: Ints, n: int, room: int, offset: float) -> int:
+def _sample(values: Floats, columns: Ints, n: int, room: int, offset: float) -> int:
     """Cut a row to `room` entries, keeping its sum and the expected value of every entry.
 
     Large entries stay as they are. The others are laid end to end and sampled at equal spaces.
@@ -135,29 +136,32 @@ def _sample(total: Floats, touched: Ints, n: int, room: int, offset: float) -> i
     large, spacing = 2.0, 1 / room
     for _ in range(2):
         large, n_large, small_mass = spacing, 0, 0.0
-        for c in touched[:n]:
-            n_large += total[c] > large
-            small_mass += total[c] * (total[c] <= large)
+        for k in range(n):
+            n_large += values[k] > large
+            small_mass += values[k] * (values[k] <= large)
         spacing = small_mass / max(1, room - n_large)
-    kept, passed = 0, 0
-    for c in touched[:n]:
-        if total[c] <= large:
-            offset += total[c] / spacing
-            hits = min(int(offset), room - n_large) - passed
-            passed += hits
-            total[c] = hits * spacing
-        touched[kept] = c
-        kept += total[c] > 0
-    return kept
+    kept, passed, density = np.uint64(0), 0, 1 / max(spacing, 1e-300)
+    for k in range(n):
+        small = values[k] <= large
+        offset += values[k] * density * small
+        hits = min(int(offset), room - n_large) - passed
+        passed += hits
+        value = hits * spacing + values[k] * (not small)
+        columns[kept], values[kept] = columns[k], value
+        kept += np.uint64(value > 0)
+    return int(kept)
 
 
-@kernel
 def to_dense(rows: Rows, width: int) -> Floats:
     """Rows hold whole panels and begin on cache lines, an odd number apart so as not to collide."""
     n, stride = len(rows.start), (width + PANEL - 1) // PANEL * PANEL + 8
-    memory = np.zeros(n * stride + 8)
-    skip = (8 - np.int64(memory.ctypes.data) // 8) % 8
-    matrix = memory[skip : skip + n * stride].reshape((n, stride))
+    memory = np.zeros(n * stride + 8)  # not in a kernel: only NumPy asks for large memory pages
+    skip = -memory.ctypes.data % 64 // 8
+    return _fill(memory[skip : skip + n * stride].reshape(n, stride), rows)
+
+
+@kernel
+def _fill(matrix: Floats, rows: Rows) -> Floats:
     for i in range(len(rows.start)):
         for entry in range(rows.start[i], rows.stop[i]):
             matrix[i, rows.column[entry]] = rows.value[entry]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.stane.curvature import curvature
+from core.stane.curvature import rough_curvature
 from core.stane.model import Floats, Labels, Model
 from core.stane.problem import Problem
 from core.stane.pruning import weight_information
@@ -25,7 +25,7 @@ class Break:
 
 def find_breaks(problem: Problem, model: Model) -> list[Break]:
     """At most one per snapshot, of the first kind that applies."""
-    blocks = curvature(problem.coarse(model.n_groups), model).snapshots
+    blocks = rough_curvature(problem, model).snapshots
     groups = model.groups
     found: dict[int, Break] = {}
     if problem.node_effects:

@@ -43,9 +43,14 @@ def curvature(problem: Problem, model: Model) -> Curvature:
     )
 
 
+def rough_curvature(problem: Problem, model: Model) -> Curvature:
+    """From a share of the pairs where that is enough: to scale steps, or for standard errors."""
+    return curvature(problem.coarse(model.n_groups), model)
+
+
 def unshrunk_share(problem: Problem, model: Model) -> Floats:
     """(N,): the share of its chi-square that the ridge leaves to each node's rows of U."""
-    totals = np.einsum("knrr->n", curvature(problem.coarse(model.n_groups), model).rows)
+    totals = np.einsum("knrr->n", rough_curvature(problem, model).rows)
     ridges = problem.ridge * axis_sizes(model)[0].sum() / model.n_nodes
     return np.clip(1 - ridges / (totals + 1e-300), _LEAST_SHARE, 1) ** 2
 

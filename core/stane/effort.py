@@ -40,11 +40,15 @@ def effort_for(pairs: Pairs, share: float) -> Effort:
     return LEAN if size > 1 else replace(FULL, least_tolerance=size * LEAN.least_tolerance / 2)
 
 
-def sufficient_share(pairs: Pairs, n_groups: int) -> float:
+def scarcer_per_node(pairs: Pairs) -> float:
+    """A node's mean number of edges or, if they are fewer, of absent ones. A sample has 0."""
+    if pairs.listed:
+        return 0.0
+    edges = float(np.bitwise_count(pairs.edges & pairs.observed).sum())
+    return 2 * min(edges, pairs.n_entries - edges) / pairs.n_nodes
+
+
+def sufficient_share(n_nodes: int, scarcer_per_group: float) -> float:
     """The share of a large, dense network's pairs that shows its strong structure; else 1."""
-    share = _ENOUGH_PARTNERS / pairs.n_nodes
-    if share <= 0.5 and not pairs.listed:
-        edges = float(np.bitwise_count(pairs.edges & pairs.observed).sum())
-        scarcer = 2 * min(edges, pairs.n_entries - edges) / (pairs.n_nodes * n_groups)
-        share = max(share, _ENOUGH_EDGES / max(scarcer, 1))
-    return share if share <= 0.5 and not pairs.listed else 1.0
+    share = max(_ENOUGH_PARTNERS / n_nodes, _ENOUGH_EDGES / max(scarcer_per_group, 1))
+    return share if share <= 0.5 else 1.0

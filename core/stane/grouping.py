@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from core.stane.curvature import curvature
+from core.stane.curvature import rough_curvature
 from core.stane.likelihood import Probes, Term
 from core.stane.model import Floats, Labels, Model
 from core.stane.optimiser import ROUGH, minimise, race
@@ -98,9 +98,7 @@ def hand_over_idle(problem: Problem, options: Alternatives) -> Model | None:
     there is none.
     """
     model = options.model
-    information = weight_information(
-        problem, curvature(problem.coarse(model.n_groups), model).snapshots
-    )
+    information = weight_information(problem, rough_curvature(problem, model).snapshots)
     oddness, idle = np.empty(options.losses.shape), np.empty(options.losses.shape, dtype=bool)
     for k, V in enumerate(options.V):
         members = model.groups == k

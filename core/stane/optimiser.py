@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from core.stane.curvature import curvature
+from core.stane.curvature import rough_curvature
 from core.stane.lbfgs import descend
 from core.stane.model import Floats, Model, gram_roots
 from core.stane.problem import Fit, Problem, axis_sizes
@@ -82,7 +82,7 @@ class _Chart:
         self.problem, self.model = problem, model
         self.origin = _flatten(model)
         self.at_origin = self.objective(self.origin)
-        blocks = curvature(problem.coarse(model.n_groups), model)
+        blocks = rough_curvature(problem, model)
         self.snapshots = _inverse(blocks.snapshots, problem.node_effects)
         self.weights_only = weights_only
         if not weights_only:

@@ -7,10 +7,11 @@ same ridge would cost on positions U √|V|, so an axis costs the same in Z as i
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from core.stane.effort import Effort, effort_for, sufficient_share
+from core.stane.effort import Effort, effort_for, scarcer_per_node, sufficient_share
 from core.stane.likelihood import Probes, Sums, Term, sweep
 from core.stane.meter import Meter
 from core.stane.model import Floats, Model
@@ -38,9 +39,13 @@ class Problem:
 
     def coarse(self, n_groups: int) -> "Problem":
         """This problem on as few of its pairs as rough answers need."""
-        return (
-            self if self.share < 1 else replace(self, share=sufficient_share(self.pairs, n_groups))
-        )
+        if self.share < 1:
+            return self
+        return replace(self, share=sufficient_share(self.pairs.n_nodes, self._scarcer / n_groups))
+
+    @cached_property
+    def _scarcer(self) -> float:
+        return scarcer_per_node(self.pairs)
 
     def sweep(self, model: Model, term: Term = Term.RESIDUAL, probes: Probes | None = None) -> Sums:
         self.meter.on_pass()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.stane.curvature import curvature
+from core.stane.curvature import rough_curvature
 from core.stane.model import Floats, Model
 from core.stane.problem import Problem
 
@@ -29,7 +29,7 @@ def weakest_axis(problem: Problem, model: Model) -> float:
 
 def _worths(problem: Problem, model: Model) -> tuple[Floats, Floats, Floats]:
     """The chi-squares of Z's principal axes, those axes, and the chi-squares (K, R_D) of U's."""
-    blocks = curvature(problem.coarse(model.n_groups), model)
+    blocks = rough_curvature(problem, model)
     variances = blocks.nodes[:, 0, :1]
     spreads, axes = np.linalg.eigh((variances * model.Z).T @ model.Z)
     dynamic = model.membership @ (model.V**2 * weight_information(problem, blocks.snapshots))
