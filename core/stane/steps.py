@@ -1,4 +1,4 @@
-"""Finding where a series steps to a new level and stays there.
+"""Finding where a series steps to a new level and stays there, or leaves its level for one value.
 
 Without steps, a series is taken to be scatter about a level that may wander and may trend, once
 any cycle is removed. A step is kept if that account of the series is far less likely without it.
@@ -10,8 +10,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from core.stane.cycles import without_cycle
 from core.stane.lanes import kernel
 from core.stane.model import Floats, Labels
+
+Mask = NDArray[np.bool_]
 
 _WANDERINGS = (0.0, 0.3, 30.0)  # the variance of the level's move, in units of the scatter's
 _STEP_COST = 2.5  # nats beyond the choice of time and size: about one false step in 300 series
@@ -19,36 +22,47 @@ _TREND_COST, _WANDERING_COST = 2.0, 1.0  # what BIC would charge on a series of 
 _CANDIDATES = 40  # the largest jumps, among which steps are sought
 _BRIEF = 2  # snapshots: a level that is left again as soon as this was a spike
 _SPIKE, _ENOUGH_FOR_SPIKES = 5.0, 12  # robust deviations, and the values needed to judge one
-_WEEK, _LONGEST_CYCLE = 7, 168  # in days, and in hours
+# Spikes are this many times as high as the next highest value, and few: this many, and a twentieth.
+# However long a series with heavy tails is, its highest value is seldom that far from the second.
+_APART, _FEW = 2.5, 3
 
 
-def find_steps(series: Floats, errors: Floats) -> Labels:
-    """The positions at which a new level begins. `errors` are the values' standard errors."""
-    if len(series) < 4 or np.ptp(series) == 0:
-        return np.empty(0, dtype=np.int64)
-    unit = float(np.median(errors))
-    noise = np.maximum(errors / unit, 1) ** 2
-    jumps = _without_cycle(np.diff(series) / unit)
-    sizes = np.abs(jumps - np.median(jumps)) / np.sqrt(noise[1:] + noise[:-1])
-    candidates = np.argsort(-sizes, kind="stable")[
-        : min(len(jumps) // 2, _CANDIDATES + len(jumps) // 10)
-    ]
-    price = math.log(2 * max(np.ptp(np.r_[0, jumps.cumsum()]), 10) * len(jumps)) + _STEP_COST
-    steps = np.flatnonzero(_search(jumps, noise, candidates, price)) + 1
-    return _lasting(steps, jumps)
+class Series:
+    """Values at `times`, given by their standard errors and their jumps: NaN where not known."""
 
+    def __init__(self, times: Labels, jumps: Floats, errors: Floats) -> None:
+        self.unit, self.unknown = float(np.median(errors)), np.isnan(jumps)
+        self.errors = errors / self.unit
+        self.jumps = np.nan_to_num(without_cycle(times, jumps / self.unit))
+        self.swings = np.abs(np.nan_to_num(jumps / self.unit) - self.jumps)  # the cycle's own
 
-def find_spikes(series: Floats, errors: Floats, least: float) -> Labels:
-    """The positions of values that lie far, and at least `least`, beyond both their neighbours."""
-    if len(series) < _ENOUGH_FOR_SPIKES:
-        return np.empty(0, dtype=np.int64)
-    unit = float(np.median(errors))
-    jumps = _without_cycle(np.diff(series) / unit) * unit
-    rise, fall = jumps[:-1], -jumps[1:]
-    heights = np.abs(rise + fall) / 2
-    usual = np.maximum(1.48 * np.median(heights), errors[1:-1] * math.sqrt(1.5))
-    sharp = (rise * fall > 0) & (np.minimum(np.abs(rise), np.abs(fall)) > least)
-    return np.flatnonzero(sharp & (heights > _SPIKE * usual)) + 1
+    def steps(self) -> Labels:
+        """The positions at which a new level begins."""
+        jumps, known = self.jumps, np.flatnonzero(~self.unknown)
+        if len(known) < 3 or not jumps.any():
+            return np.empty(0, dtype=np.int64)
+        noise = np.maximum(self.errors, 1) ** 2
+        sizes = np.abs(jumps - np.median(jumps[known])) / np.sqrt(noise[1:] + noise[:-1])
+        most = min(len(known) // 2, _CANDIDATES + len(known) // 10)
+        candidates = known[np.argsort(-sizes[known], kind="stable")[:most]]
+        price = math.log(2 * max(np.ptp(np.r_[0, jumps.cumsum()]), 10) * len(jumps)) + _STEP_COST
+        steps = _search(jumps, noise, self.unknown.copy(), candidates, price) & ~self.unknown
+        return _lasting(np.flatnonzero(steps) + 1, jumps)
+
+    def spikes(self, least: float) -> Labels:
+        """The positions of the few values that lie far, and `least`, beyond both neighbours."""
+        if len(self.errors) < _ENOUGH_FOR_SPIKES:
+            return np.empty(0, dtype=np.int64)
+        rise, fall = self.jumps[:-1], -self.jumps[1:]
+        nearer, further = np.sort(np.abs([rise, fall]), axis=0)
+        usual = np.maximum(1.48 * np.median(np.abs(rise + fall)) / 2, self.errors[1:-1] * 1.5**0.5)
+        heights = nearer / usual * (rise * fall > 0)
+        ranked = np.sort(heights)[::-1][: _FEW + len(heights) // 20 + 1]
+        lowest = ranked[:-1][ranked[:-1] > np.maximum(_APART * ranked[1:], _SPIKE)]
+        tall = (heights >= lowest.min(initial=np.inf)) & (nearer * self.unit > least)
+        # It must come at least half way back, and a cycle's swing may itself vary by half.
+        larger = np.max([further, self.swings[:-1], self.swings[1:]], axis=0)
+        return np.flatnonzero(tall & (nearer > larger / 2)) + 1
 
 
 def _lasting(steps: Labels, jumps: Floats) -> Labels:
@@ -62,26 +76,9 @@ def _lasting(steps: Labels, jumps: Floats) -> Labels:
     return np.array(kept, dtype=np.int64)
 
 
-def _without_cycle(jumps: Floats) -> Floats:
-    """Take out each phase's usual jump, if for some period that cuts the movement by a third."""
-    n = len(jumps)
-    best, bar = jumps, np.maximum(np.abs(jumps - np.median(jumps)), 1).mean() / 1.5
-    periods = {*range(2, min((n + 1) // 3, _LONGEST_CYCLE) + 1), *([_WEEK] * (n + 1 >= 2 * _WEEK))}
-    for period in sorted(periods) if bar > 1 else ():
-        by_phase = np.sort(np.r_[jumps, np.full(-n % period, np.inf)].reshape(-1, period), axis=0)
-        counts, phases = np.isfinite(by_phase).sum(axis=0), np.arange(period)
-        medians = (by_phase[(counts - 1) // 2, phases] + by_phase[counts // 2, phases]) / 2
-        left = jumps - np.resize(medians, n)
-        # A median of few values lies on one of them, which flatters a long period.
-        if (movement := np.maximum(np.abs(left) / (1 - period / n), 1).mean()) < bar:
-            best, bar = left, movement
-    return best
-
-
 @kernel
-def _search(jumps: Floats, noise: Floats, candidates: Labels, price: float) -> NDArray[np.bool_]:
-    """Start from the best number of the largest jumps, then add or drop one while that helps."""
-    steps = np.zeros(len(jumps), dtype=np.bool_)
+def _search(jumps: Floats, noise: Floats, steps: Mask, candidates: Labels, price: float) -> Mask:
+    """Add to `steps` the best number of the largest jumps, then add or drop one while it helps."""
     least, count = _surprise(jumps, noise, steps, price), 0
     for n, t in enumerate(candidates):
         steps[t] = True
@@ -104,7 +101,7 @@ def _search(jumps: Floats, noise: Floats, candidates: Labels, price: float) -> N
 
 
 @kernel
-def _surprise(jumps: Floats, noise: Floats, steps: NDArray[np.bool_], price: float) -> float:
+def _surprise(jumps: Floats, noise: Floats, steps: Mask, price: float) -> float:
     """The negative log-likelihood of the jumps, under the best wandering, trend and scale.
 
     Neighbouring jumps share one value's scatter, so their covariance is tridiagonal. This whitens

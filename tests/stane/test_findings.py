@@ -12,7 +12,7 @@ from core.readers import Limits, ReadOptions, Upload, read_network
 from core.stane import changed_nodes
 from core.stane.changed_nodes import State, compare
 from core.stane.simulate import draw, planted_design
-from core.stane.steps import find_spikes, find_steps
+from core.stane.steps import Series
 from tests.stane import plain
 
 t = np.arange(42)
@@ -35,17 +35,57 @@ t = np.arange(42)
 )
 def test_only_steps_are_steps(signal, steps):
     series = signal + np.random.default_rng(0).normal(size=42)
-    assert find_steps(series, np.ones(42)).tolist() == steps
+    assert Series(t, np.diff(series), np.ones(42)).steps().tolist() == steps
 
 
 @pytest.mark.parametrize(
     ("signal", "spikes"),
-    [(0 * t, []), (12.0 * (t % 7 == 3), []), (20.0 * (t >= 9), []), (t - 20.0 * (t == 9), [9])],
+    [
+        (0 * t, []),
+        (12.0 * (t % 7 == 3), []),
+        (20.0 * (t >= 9), []),
+        (t - 20.0 * (t == 9), [9]),
+        (-40.0 * (t == 9) - 33 * (t == 10), []),
+    ],
 )
 def test_only_spikes_are_spikes(signal, spikes):
     series = signal + np.random.default_rng(0).normal(size=42)
-    assert find_spikes(series, np.ones(42), 5).tolist() == spikes
-    assert not len(find_spikes(series, np.ones(42), 30))
+    assert Series(t, np.diff(series), np.ones(42)).spikes(5).tolist() == spikes
+    assert not len(Series(t, np.diff(series), np.ones(42)).spikes(30))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_week_keeps_its_phase_across_missing_days(seed):
+    rng, days = np.random.default_rng(seed), np.arange(70)
+    days = days[rng.random(70) > np.where(days % 7 == 6, 0.5, 0.05)]
+    values = rng.normal(size=len(days)) - 25 * (days % 7 > 4) - 12 * (days >= 31)
+    series = Series(days, np.diff(values), np.ones(len(days)))
+    assert series.steps().tolist() == [np.searchsorted(days, 31)]
+    assert not len(series.spikes(7))
+
+
+@pytest.mark.parametrize(
+    "scatter",
+    [
+        lambda rng: 2.5 * rng.standard_t(4, 364),
+        lambda rng: (np.arange(364) % 7 == 6) * rng.normal(-40, 7, 364),
+    ],
+    ids=["heavy tails", "uneven Sundays"],
+)
+def test_a_year_of_ordinary_scatter_seldom_has_a_spike(scatter):
+    def has_spike(rng):
+        values = scatter(rng) + rng.normal(size=364)
+        return len(Series(np.arange(364), np.diff(values), np.ones(364)).spikes(7)) > 0
+
+    assert sum(has_spike(np.random.default_rng(seed)) for seed in range(50)) <= 5
+
+
+def test_a_jump_that_is_not_known_makes_no_step_beside_it():
+    values = np.random.default_rng(0).normal(size=600)
+    values[[299, 300]] = 3, -3
+    jumps = np.where(np.arange(599) == 299, np.nan, np.diff(values))
+    assert not len(Series(np.arange(600), jumps, np.ones(600)).steps())
+    assert len(Series(np.arange(600), np.nan_to_num(jumps), np.ones(600)).steps())
 
 
 def changes(result):
