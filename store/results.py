@@ -12,7 +12,7 @@ from store import bundles, networks
 from store.database import Database
 from store.models import part_chunks, result_chunks, tasks
 
-_CACHED_RESULTS = 32  # each is a summary and a list of names: its arrays stay in the database
+_CACHED_RESULTS = 32  # each is a summary and names; it keeps arrays only to rank many groups
 
 
 def save(connection: Connection, job_id: str, result: Result) -> int:
