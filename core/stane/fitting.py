@@ -12,11 +12,11 @@ import numpy as np
 
 from core.stane.alignment import align_axes
 from core.stane.curvature import curvature
-from core.stane.grouping import regroup
+from core.stane.grouping import challenge, regroup
 from core.stane.likelihood import Probes, Term
 from core.stane.model import Floats, Labels, Model, in_order_of_appearance
 from core.stane.optimiser import ROUGH, minimise, race
-from core.stane.partitions import Likeness, snapshot_points
+from core.stane.partitions import Likeness, pattern_points, snapshot_likeness
 from core.stane.problem import Fit, Problem
 from core.stane.pruning import weakest_axis
 from core.stane.spectral import grow_dynamic, grow_shared
@@ -46,12 +46,12 @@ class Starts:
 
     @cached_property
     def raw_likeness(self) -> Likeness:
-        return Likeness(snapshot_points(self.problem.pairs, self.problem.node_effects))
+        return snapshot_likeness(self.problem.pairs, self.problem.node_effects)
 
     @cached_property
     def pilot_likeness(self) -> Likeness:
         information = curvature(self.problem, self.pilot).snapshots[:, 1:, 1:].mean(axis=0)
-        return Likeness(self.pilot.V @ np.linalg.cholesky(information))
+        return Likeness(self.pilot.V @ np.linalg.cholesky(information), self.raw_likeness.landmarks)
 
     @cached_property
     def effects(self) -> Model:
@@ -95,9 +95,8 @@ class Starts:
 
     def plain_groups(self, n_groups: int) -> Labels | None:
         """The groups, if the raw snapshots leave no doubt about them."""
-        likeness = self.raw_likeness
-        groups = (likeness.periods if self.problem.contiguous else likeness.clusters)(n_groups)
-        return groups if likeness.beyond_doubt(groups) else None
+        groups = self.raw_likeness.best(n_groups, self.problem.contiguous)
+        return groups if self.raw_likeness.beyond_doubt(groups) else None
 
     def searching(self, n_groups: int) -> Iterator[Model]:
         """Starts from several guesses at the groups."""
@@ -108,6 +107,17 @@ class Starts:
         guesses = raw + self.pilot_likeness.guesses(n_groups, self.problem.contiguous)
         for groups in {guess.tobytes(): guess for guess in guesses}.values():
             yield replace(self.pilot, U=self.pilot.U.repeat(n_groups, axis=0), groups=groups)
+
+    def suggested_by(self, model: Model) -> Model | None:
+        """A start from the groups that a grouped model's own patterns fall into, if they differ.
+
+        A brief regime that no guess saw shows there, as snapshots whose weights have dropped.
+        """
+        likeness = Likeness(pattern_points(model), self.raw_likeness.landmarks)
+        groups = likeness.best(model.n_groups, self.problem.contiguous)
+        if np.array_equal(groups, in_order_of_appearance(model.groups)):
+            return None
+        return grow_dynamic(self.problem, model.without_dynamics(groups), self.dynamic_rank)
 
     def _dynamic_first(self, problem: Problem, base: Model, groups: Labels) -> Model:
         start = grow_dynamic(problem, base.without_dynamics(groups), self.dynamic_rank)
@@ -130,7 +140,10 @@ def fit_groups(starts: Starts, groups: Labels | int) -> list[Fit]:
         return [_fit_given(starts, groups)]
     best, *rivals = race(problem, starts.searching(groups))
     shifts = problem.effort.boundary_shifts if starts.thorough else ()
-    best, near = regroup(problem, _finish(problem, best), shifts)
+    best = _finish(problem, best)
+    if start := starts.suggested_by(best.model):
+        best = challenge(problem, best, [start], rivals)
+    best, near = regroup(problem, best, shifts)
     return [best, *rivals, *near]
 
 

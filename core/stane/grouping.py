@@ -81,14 +81,24 @@ def regroup(problem: Problem, fit: Fit, shifts: tuple[int, ...]) -> tuple[Fit, l
         options = Alternatives.of(problem, fit.model)
         groups = best_path(options.losses, problem.switch_penalty, problem.contiguous)
         if _usable(groups, fit.model):
-            fit = _challenge(problem, fit, [options.with_groups(groups)], others)
+            fit = challenge(problem, fit, [options.with_groups(groups)], others)
         for moves in _boundary_moves(options, shifts) if shifts and fit is before else ():
             starts = [_moved(fit.model, options, *move) for move in moves]
             starts = [start for start in starts if _usable(start.groups, fit.model)]
-            fit = _challenge(problem, fit, starts, others)
+            fit = challenge(problem, fit, starts, others)
         if fit is before:
             break
     return fit, others
+
+
+def challenge(problem: Problem, fit: Fit, starts: list[Model], others: list[Fit]) -> Fit:
+    """The best of a fit and of some starts near it. The rest of the finishers join `others`."""
+    best, *rest = race(problem, starts, holder=fit)
+    others += rest
+    if best is fit:
+        return fit
+    others.append(fit)
+    return minimise(problem, best.model, tolerance=ROUGH)
 
 
 def hand_over_idle(problem: Problem, options: Alternatives) -> Model | None:
@@ -144,16 +154,6 @@ def _own_share(model: Model) -> Floats:
 
 def _usable(groups: Labels, model: Model) -> bool:
     return len(set(groups)) == model.n_groups and not np.array_equal(groups, model.groups)
-
-
-def _challenge(problem: Problem, fit: Fit, starts: list[Model], others: list[Fit]) -> Fit:
-    """The best of a fit and of some starts near it. The rest of the finishers join `others`."""
-    best, *rest = race(problem, starts, holder=fit)
-    others += rest
-    if best is fit:
-        return fit
-    others.append(fit)
-    return minimise(problem, best.model, tolerance=ROUGH)
 
 
 def _boundary_moves(

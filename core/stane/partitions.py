@@ -1,5 +1,6 @@
 """First guesses at the groups, from how alike the snapshots are."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,20 +8,25 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from scipy.spatial.distance import pdist
 
 from core.stane.lanes import inlined, kernel
-from core.stane.model import Floats, Labels, in_order_of_appearance
+from core.stane.model import Floats, Labels, Model, in_order_of_appearance
 from core.stane.pairs import Bits, Pairs
 from core.stane.sizing import MOST_LANDMARKS
 
 _LLOYD_ROUNDS = 20
+_UNUSUAL = 100  # of the landmarks
+_KIN = 10  # a snapshot is unusual if fewer landmarks than this are like it
 
 
 class Likeness:
     """The snapshots as points (T, dimensions), and the groupings that they suggest."""
 
-    def __init__(self, points: Floats) -> None:
-        self.landmarks = _landmarks(len(points))
+    def __init__(self, points: Floats, landmarks: Labels) -> None:
+        self.landmarks = landmarks
         centred = points - points.mean(axis=0)
         self.points = centred @ np.linalg.eigh(centred.T @ centred)[1]  # the strongest axis last
+
+    def best(self, n_groups: int, contiguous: bool) -> Labels:
+        return (self.periods if contiguous else self.clusters)(n_groups)
 
     def guesses(self, n_groups: int, contiguous: bool) -> list[Labels]:
         periods = self.periods(n_groups)
@@ -75,29 +81,51 @@ class Likeness:
         return np.where(length > 0, _distances(sums, sums) / np.maximum(length, 1), -np.inf)
 
 
-def snapshot_points(pairs: Pairs, ignore_density: bool) -> Floats:
+def snapshot_likeness(pairs: Pairs, ignore_density: bool) -> Likeness:
     """Points whose inner products are the shares of jointly observed pairs that are edges in both.
 
     In a long series, that holds where one of the two is a landmark (Nyström's approximation).
     """
-    edges, landmarks = pairs.edges & pairs.observed, _landmarks(len(pairs.snapshots))
+    edges = pairs.edges & pairs.observed
     edges = edges[edges.any(axis=1)]
-    gram = _overlaps(edges, landmarks) / np.maximum(_overlaps(pairs.observed, landmarks), 1)
-    if ignore_density:
-        n_edges, n_entries = (
-            np.bitwise_count(bits).sum(axis=0) for bits in (edges, pairs.observed)
-        )
-        lengths = np.sqrt(n_edges / np.maximum(n_entries, 1)) + 1e-12
-        gram /= lengths[:, None] * lengths[landmarks]
+    n_edges, n_entries = (np.bitwise_count(bits).sum(axis=0) for bits in (edges, pairs.observed))
+    lengths = np.sqrt(n_edges / np.maximum(n_entries, 1)) + 1e-12
+
+    def cosines(columns: Labels) -> Floats:
+        shares = _overlaps(edges, columns) / np.maximum(_overlaps(pairs.observed, columns), 1)
+        return shares / (lengths[:, None] * lengths[columns])
+
+    landmarks, gram = _landmarks(len(lengths), cosines)
+    if not ignore_density:
+        gram *= lengths[:, None] * lengths[landmarks]
     values, vectors = np.linalg.eigh(gram[landmarks])
     noise = max(1e-9 * values[-1], -values[0])  # unobserved pairs make some values negative
-    return gram @ (vectors / np.sqrt(np.where(values > noise, values, np.inf)))
+    return Likeness(gram @ (vectors / np.sqrt(np.where(values > noise, values, np.inf))), landmarks)
 
 
-def _landmarks(n_snapshots: int) -> Labels:
-    """The first snapshot, and all others or some at random: even steps could miss half a cycle."""
-    others = np.random.default_rng(0).permutation(n_snapshots - 1)[: MOST_LANDMARKS - 1]
-    return np.r_[0, np.sort(others) + 1]
+def pattern_points(model: Model) -> Floats:
+    """Points as far apart as the snapshots' dynamic parts, U diag(V) Uᵀ."""
+    axes = np.concatenate(list(model.U), axis=1)
+    values, vectors = np.linalg.eigh((axes.T @ axes) ** 2)
+    roots = vectors * np.sqrt(np.maximum(values, 0))
+    return (model.membership.T[:, :, None] * model.V[:, None]).reshape(len(model.V), -1) @ roots
+
+
+def _landmarks(n_snapshots: int, cosines: Callable[[Labels], Floats]) -> tuple[Labels, Floats]:
+    """The landmarks in order, and each snapshot's cosine with each.
+
+    A long series has one in every stretch, at random because even steps could miss half a cycle.
+    The snapshots least like these join them, or a brief regime would have too few to show.
+    """
+    if n_snapshots <= MOST_LANDMARKS:
+        return np.arange(n_snapshots), cosines(np.arange(n_snapshots))
+    stretches = np.linspace(1, n_snapshots, MOST_LANDMARKS - _UNUSUAL).astype(np.int64)
+    spread = np.r_[0, np.random.default_rng(0).integers(stretches[:-1], stretches[1:])]
+    alike = cosines(spread)
+    unusual = np.argsort(np.sort(alike)[:, -_KIN], kind="stable")
+    unusual = unusual[~np.isin(unusual, spread)][:_UNUSUAL]
+    landmarks, order = np.unique(np.r_[spread, unusual], return_index=True)
+    return landmarks, np.c_[alike, cosines(unusual)][:, order]
 
 
 def _nearest_centre(points: Floats, members: Floats, groups: Labels) -> Labels:

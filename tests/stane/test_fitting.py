@@ -11,6 +11,7 @@ from core.network import Network
 from core.stane.accuracy import accuracy, nmi, p_error
 from core.stane.changed_nodes import State, compare
 from core.stane.grouping import best_path
+from core.stane.model import Model
 from core.stane.optimiser import minimise
 from core.stane.partitions import Likeness
 from core.stane.simulate import draw, paper_design, planted_design
@@ -73,6 +74,29 @@ def test_a_series_longer_than_its_landmarks_has_its_groups(contiguous):
     partial = Network.build(network.nodes, network.times, network.edges, unobserved=hidden)
     result = plain.analyse(partial, **TRUE, contiguous=contiguous)
     assert result.summary.groups == truth.groups.tolist()
+
+
+@pytest.mark.parametrize(
+    ("n_nodes", "n_snapshots", "first", "length", "weekend"),
+    [(50, 2500, 1930, 16, 0), (80, 365, 70, 4, -1.5)],
+)
+def test_a_brief_regime_gets_its_own_group(n_nodes, n_snapshots, first, length, weekend):
+    rng, days = np.random.default_rng(51), np.arange(n_snapshots)
+    groups = 1 * (days >= n_snapshots // 2)
+    groups[first : first + length] = 2
+    truth = Model(
+        Z=rng.normal(0, 0.7, (n_nodes, 2)),
+        U=rng.choice([-1.0, 1.0], (3, n_nodes, 1)),
+        V=np.full((n_snapshots, 1), 1.2),
+        groups=groups,
+        alpha=rng.normal(0, 0.5, n_nodes),
+        beta=weekend * (days % 7 > 4) - 1.5,
+    )
+    result = plain.analyse(draw(truth, rng), shared_rank=2, dynamic_rank=1, n_groups=3)
+    expected = sorted([first, first + length, n_snapshots // 2])
+    assert [(point.index, point.kind) for point in result.summary.change_points] == [
+        (t, "regime") for t in expected
+    ]
 
 
 def test_each_of_many_groups_finds_its_snapshots():
@@ -160,7 +184,7 @@ def test_the_segmentation_is_the_best_of_all(seed):
 
     cuts = [(a, b) for a in range(1, 8) for b in range(a + 1, 8)]
     least = min(cost(np.searchsorted(cut, np.arange(8), side="right")) for cut in cuts)
-    assert cost(Likeness(points).periods(3)) == pytest.approx(least)
+    assert cost(Likeness(points, np.arange(8)).periods(3)) == pytest.approx(least)
 
 
 def test_the_row_threshold_has_the_worked_values():

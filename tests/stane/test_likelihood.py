@@ -13,7 +13,7 @@ from core.stane.likelihood import Probes, Term, sweep
 from core.stane.model import Model
 from core.stane.optimiser import _Chart
 from core.stane.pairs import listed_pairs
-from core.stane.partitions import snapshot_points
+from core.stane.partitions import snapshot_likeness
 from core.stane.sampling import sampled_pairs
 from core.stane.simulate import paper_design, planted_design
 from tests.stane import plain
@@ -137,8 +137,9 @@ def test_snapshots_are_compared_where_both_are_observed():
         x.reshape(7, -1) * 1.0
         for x in (plain.tensor(network, network.edges), plain.observed(network))
     )
-    points = snapshot_points(layouts(network)[0], False)
-    assert_allclose(points @ points.T, A @ A.T / (seen @ seen.T))
+    points = snapshot_likeness(layouts(network)[0], False).points
+    centre = np.eye(7) - 1 / 7
+    assert_allclose(points @ points.T, centre @ (A @ A.T / (seen @ seen.T)) @ centre)
 
 
 def test_a_share_of_the_pairs_gives_each_node_about_its_whole_sum():
