@@ -43,11 +43,14 @@ def serve(db: Database, host: str, port: int, *, with_worker: bool) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         raise UnavailableError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
         ) from None
+    # Connections inherit this. Without it a body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
 def _run_api(db: Database, listener: socket.socket, url: str, loopback: bool) -> None:

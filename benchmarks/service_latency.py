@@ -109,6 +109,8 @@ def main() -> None:
     with deployment() as stack:
         stack.serve().ready()
         targets.at_most("ms added to a small job on Redis", added_to_a_small_job(stack), 100)
+        in_a_row = milliseconds(partial(stack.client().read, "/v1/jobs", limit=1), 50)
+        targets.at_most("median ms of reads in a row on one connection", np.median(in_a_row), 20)
         targets.at_most("p99 ms of a status read", status_reads_while_fitting(stack), 100)
         targets.at_most("seconds to free a worker", seconds_to_free_the_worker(stack.client()), 2)
         compare_pages(stack.client(), targets)

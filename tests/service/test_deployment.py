@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ValidationError
 
 import migrations
+from app.server import _listen
 from store import machine, models
 from store.settings import Settings
 from tests.service import samples
@@ -308,3 +310,13 @@ def test_the_compose_services_share_a_split_job_as_processes(stack):
     workers[0].terminate()
     workers[0].wait()
     assert api.read(f"{api.run(network, spec)}/result") == shared
+
+
+def test_connections_send_each_write_at_once():
+    listener = _listen("127.0.0.1", 0)
+    with (
+        listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
