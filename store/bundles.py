@@ -123,6 +123,7 @@ def _range_of(table: Table) -> Select[Any]:
         .filter_by(owner_id=bindparam("owner_id"), name=bindparam("name"))
         .where(table.c.position >= bindparam("low"), table.c.position < bindparam("high"))
         .order_by(table.c.position)
+        .execution_options(binary=True)
     )
 
 

@@ -18,6 +18,7 @@ AnySelect = Select[*tuple[Any, ...]]
 _SQLITE_BUSY_SECONDS = 60  # a writer may have to wait for several large uploads
 _SQLITE_LOG_BYTES = 2**24  # what the write-ahead log shrinks to after a large upload
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_BINARY = 1  # `psycopg.pq.Format.BINARY`, which SQLite need not import
 _POSTGRES_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
 _MIN_IDLE_TRANSACTION_SECONDS = 5
 
@@ -56,6 +57,9 @@ class Database:
             for statement in set_up:
                 connection.execute(statement)
 
+        if not self.file:
+            event.listen(self.engine, "before_cursor_execute", _fetch_in_binary, named=True)
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """A connection on which each statement commits by itself."""
@@ -81,6 +85,12 @@ class Database:
     def ping(self) -> None:
         with self.connect() as connection:
             connection.exec_driver_sql("SELECT 1")
+
+
+def _fetch_in_binary(cursor: Any, context: Any, **_: object) -> None:
+    """For queries with the option `binary`. As text, each byte would be two hexadecimal digits."""
+    if context.execution_options.get("binary"):
+        cursor.format = _POSTGRES_BINARY
 
 
 def _disk_is_full(error: BaseException | None) -> bool:

@@ -1,5 +1,6 @@
 """Stored networks. They never change, so each process keeps the ones it used last."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from datetime import datetime
 from threading import Condition
@@ -58,7 +59,10 @@ def add(db: Database, origin: owned.Origin, name: str, reading: Reading) -> str:
             "notes": reading.notes,
         },
     }
-    arrays = {array: _narrowed(getattr(network, array)) for array in _ARRAYS}
+    with ThreadPoolExecutor(1) as pool:  # hashed here, or each worker's first job would wait for it
+        sha256 = pool.submit(lambda: network.sha256)
+        arrays = {array: _narrowed(getattr(network, array)) for array in _ARRAYS}
+    arrays["sha256"] = np.frombuffer(bytes.fromhex(sha256.result()), np.uint8)
 
     def write(connection: Connection, made: str) -> None:
         connection.execute(owned.insert(networks), row | vars(origin) | {"id": made})
@@ -112,7 +116,10 @@ def load(db: Database, network_id: str) -> Network:
     document, arrays = bundles.load(db, network_chunks, network_id)
     del document["edges_per_snapshot"]
     widened = {name: arrays[name][:].astype(kind, copy=False) for name, kind in _ARRAYS.items()}
-    return Network(**document | widened)
+    network = Network(**document | widened)
+    if "sha256" in arrays:  # version 0.1.0 stored none
+        vars(network)["sha256"] = arrays["sha256"][:].tobytes().hex()
+    return network
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:

@@ -99,4 +99,15 @@ def test_a_network_comes_back_exactly(store, stack):
         made = networks.add(
             stack.db, owned.Origin(keys.DEFAULT), "x", replace(READING, network=network)
         )
-        assert networks.load(stack.db, made).sha256 == network.sha256
+        loaded = networks.load(stack.db, made)
+        assert loaded.sha256 == replace(loaded).sha256 == network.sha256  # stored, and computed
+
+
+def test_a_network_stored_without_its_fingerprint_has_the_same_one(store, stack):
+    made = networks.add(stack.db, owned.Origin(keys.DEFAULT), "x", READING)
+    document, stored = bundles.load(stack.db, TABLE, made)
+    older = {name: array[()] for name, array in stored.items() if name != "sha256"}
+    with stack.db.transaction() as connection:
+        connection.execute(TABLE.delete().filter_by(owner_id=made))
+        bundles.save(connection, TABLE, made, document, older)
+    assert networks.load(stack.db, made).sha256 == READING.network.sha256
