@@ -7,6 +7,7 @@ broker. Any number of API processes may sweep at once.
 import logging
 import threading
 import time
+from contextlib import suppress
 from typing import Self
 
 from store import queue
@@ -42,6 +43,8 @@ class Sweep:
         self._due.set()
 
     def _run(self) -> None:
+        with suppress(UnavailableError):
+            self._broker.ping()  # so that the first job waits for no import and no connection
         while not self._stopping:
             self._due.clear()
             try:

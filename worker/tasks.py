@@ -44,6 +44,7 @@ def _warm_up(**_: object) -> None:
     start = time.monotonic()
     log.info("loading kernels; the first time they are compiled, and jobs wait for that")
     runner.warm_up()
+    _database()  # it imports its driver
     log.info("worker ready", extra={"seconds": round(time.monotonic() - start, 2)})
 
 
