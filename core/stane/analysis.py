@@ -71,7 +71,7 @@ def run(network: Network, spec: FitSpec, progress: Progress = silent) -> StaneRe
 
 def warm_up() -> None:
     """Run every kernel once, on a tiny network."""
-    network = paper_design(n_nodes=12, n_snapshots=4, n_groups=2, ranks=(1, 1))[0]
+    network = paper_design(n_nodes=12, n_snapshots=8, n_groups=2, ranks=(1, 1))[0]
     ranks: dict[str, Any] = {"shared_rank": 1, "dynamic_rank": 1, "n_groups": 2}
     run(network, SparseStaneSpec(method="sparse_stane", likelihood="sampled", **ranks))
     run(network, SparseStaneSpec(method="sparse_stane", mu=1.0, **ranks))
