@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from core.stane.blocks import inverted
 from core.stane.curvature import rough_curvature
 from core.stane.lbfgs import descend
 from core.stane.model import Floats, Model, gram_roots
@@ -89,7 +90,7 @@ class _Chart:
             nodes, rows, _ = self._split(self.at_origin[1])
             units = np.sqrt(axis_sizes(model)[0] / model.n_nodes)[:, None, :]
             self.nodes = _inverse(_damped(blocks.nodes, nodes, 1.0), problem.node_effects)
-            self.rows = np.linalg.inv(_damped(blocks.rows, rows, units))
+            self.rows = inverted(_damped(blocks.rows, rows, units))
             if sparse:
                 self.rows *= model.support[:, :, None, None]
             self.turns = blocks.turns + _LEAST_TURN * model.n_nodes
@@ -166,7 +167,7 @@ def _damped(blocks: Floats, gradients: Floats, units: Floats | float) -> Floats:
 def _inverse(blocks: Floats, first_is_free: bool) -> Floats:
     first = int(not first_is_free)
     inverse = np.zeros_like(blocks)
-    inverse[:, first:, first:] = np.linalg.inv(blocks[:, first:, first:])
+    inverse[:, first:, first:] = inverted(blocks[:, first:, first:])
     return inverse
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
+from core.stane.blocks import inverted
 from core.stane.holdout import Holdout
 from core.stane.likelihood import Probes, Term, sweep
 from core.stane.model import Model
@@ -156,3 +157,14 @@ def test_a_logit_of_exactly_zero_is_a_probability_of_one_half():
     network = paper_design(40, 4)[0]
     sums = sweep(plain.problem_of(network).pairs, Model.blank(40, 4))
     assert_allclose(sums.by_snapshot[:, 0], 40 * 39 / 4 - np.diff(network.offsets), atol=1e-3)
+
+
+@given(seed=st.integers(0, 999), count=st.integers(0, 5), size=st.integers(0, 12))
+def test_blocks_are_inverted_as_lapack_does_and_left_as_they_were(seed, count, size):
+    rng = np.random.default_rng(seed)
+    roots = rng.normal(size=(2, count, size, size + 2)) * 10.0 ** rng.uniform(-3, 3, (size, 1))
+    blocks = roots @ roots.mT
+    before, scales = blocks.copy(), np.linalg.norm(roots, axis=-1)
+    units = scales[..., None] * scales[..., None, :]
+    assert_allclose(inverted(blocks) * units, np.linalg.inv(blocks / units), atol=1e-6)
+    assert np.array_equal(blocks, before)
