@@ -6,6 +6,8 @@ The sampled likelihood, and predictions, list their pairs: down the first lane o
 down the second. So a tile seldom has a node twice, which would make its sums wait for each other.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +50,13 @@ class Pairs(NamedTuple):
 
 
 def all_pairs(network: Network, snapshots: Labels) -> Pairs:
-    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, None), np.empty(0, np.int64))
+    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, None), _mark_among_all)
 
 
 def listed_pairs(network: Network, snapshots: Labels, keys: Labels) -> Pairs:
     """The pairs with these sorted, distinct keys i·N + j. There is at least one."""
-    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, keys), keys)
+    bare = bare_pairs(network.n_nodes, keys)
+    return _lay_out(network, snapshots, bare, partial(_mark_among, keys))
 
 
 def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
@@ -79,17 +82,15 @@ def _down_the_lanes(keys: Labels, n_nodes: int, ends: NDArray[np.int32]) -> None
             ends[tile, 0, lane], ends[tile, 1, lane] = divmod(keys[place], n_nodes)
 
 
-def _lay_out(network: Network, snapshots: Labels, bare: Pairs, keys: Labels) -> Pairs:
+def _lay_out(network: Network, snapshots: Labels, bare: Pairs, mark: Callable[..., None]) -> Pairs:
     n, shape = network.n_nodes, (len(bare.edges), len(snapshots))
-    edges, observed, unobserved = (np.zeros(shape, dtype=np.uint32) for _ in range(3))
+    edges, observed = np.zeros(shape, dtype=np.uint32), np.zeros(shape, dtype=np.uint32)
     pairs = bare._replace(snapshots=snapshots, edges=edges, observed=observed)
     columns = np.full(network.n_snapshots, -1)
     columns[snapshots] = np.arange(len(snapshots))
-    rows = np.searchsorted(keys, np.arange(n + 1) * n)
-    for bits, entries in ((edges, network.edges), (unobserved, network.unobserved)):
-        _mark(bits, _plain(entries), columns, n, keys, rows)
-    _mark_present(pairs, _plain(network.presence))
-    observed &= np.invert(unobserved, out=unobserved)
+    for bits, entries in ((edges, network.edges), (observed, network.unobserved)):
+        mark(bits, _plain(entries), columns, n)
+    _observe_the_rest(pairs, _plain(network.presence))
     return pairs
 
 
@@ -126,43 +127,65 @@ def list_ends(pairs: Pairs, tile: int) -> NDArray[np.int32]:
 
 
 @kernel
-def _mark(
-    bits: Bits, entries: Entries, columns: Labels, n: int, keys: Labels, rows: Labels
-) -> None:
-    """Set the bit of each entry whose pair and snapshot are laid out."""
+def _mark_among_all(bits: Bits, entries: Entries, columns: Labels, n: int) -> None:
+    """Set the bit of each entry whose snapshot is laid out."""
+    for e in range(len(entries)):
+        column, i, j = columns[np.uint32(entries[e, 0])], entries[e, 1], entries[e, 2]
+        left, diagonal = (i, j - i - 1) if 2 * (j - i) <= n else (j, n - j + i - 1)
+        if column >= 0:
+            tile = np.uintp(left // WIDTH * (n // 2) + diagonal)
+            bits[tile, np.uintp(column)] |= np.uint32(1 << left % WIDTH)
+
+
+def _mark_among(keys: Labels, bits: Bits, entries: Entries, columns: Labels, n: int) -> None:
+    """The same for listed pairs. Sorting the entries is far faster than searching for each."""
+    listed = np.diff(np.searchsorted(keys, np.arange(n + 1) * n)) > 0
+    codes = _codes(entries, columns, listed)
+    codes.sort()
+    _walk_along(keys, bits, codes, len(columns))
+
+
+@kernel
+def _codes(entries: Entries, columns: Labels, listed: NDArray[np.bool_]) -> Labels:
+    """A number for each entry that may be laid out, which sorts by pair and then by column."""
+    codes, count = np.empty(len(entries), dtype=np.int64), 0
     for e in range(len(entries)):
         column, i, j = columns[entries[e, 0]], entries[e, 1], entries[e, 2]
-        if len(keys):
-            slot, high = rows[i], rows[i + 1]
-            while slot < high:
-                middle = (slot + high) // 2
-                slot, high = (middle + 1, high) if keys[middle] < i * n + j else (slot, middle)
-            if slot == len(keys) or keys[slot] != i * n + j:
-                continue
+        codes[count] = (i * len(listed) + j) * len(columns) + column
+        count += listed[i] & (column >= 0)
+    return codes[:count]
+
+
+@kernel
+def _walk_along(keys: Labels, bits: Bits, codes: Labels, n_columns: int) -> None:
+    slot = 0
+    for code in codes:
+        key, column = divmod(code, n_columns)
+        while slot < len(keys) - 1 and keys[slot] < key:
+            slot += 1
+        if keys[slot] == key:
             lane, tile = divmod(slot, len(bits))
-        else:
-            left, diagonal = (i, j - i - 1) if 2 * (j - i) <= n else (j, n - j + i - 1)
-            lane, tile = left % WIDTH, left // WIDTH * (n // 2) + diagonal
-        if column >= 0:
             bits[tile, column] |= np.uint32(1 << lane)
 
 
 @kernel
-def _mark_present(pairs: Pairs, presence: NDArray[np.int32]) -> None:
+def _observe_the_rest(pairs: Pairs, presence: NDArray[np.int32]) -> None:
+    """`observed` comes with the unobserved entries. Make it the others whose nodes are present."""
     snapshots = pairs.snapshots
+    always = (presence[:, 0] <= snapshots[0]) & (snapshots[-1] <= presence[:, 1])
     for tile in range(len(pairs.observed)):
         ends, row = list_ends(pairs, tile), pairs.observed[tile]
-        throughout = 0
+        in_use = 0
         for lane in range(WIDTH):
-            i, j = ends[0, lane], ends[1, lane]
-            first, last = max(presence[i, 0], presence[j, 0]), min(presence[i, 1], presence[j, 1])
-            if i != j and first <= snapshots[0] and snapshots[-1] <= last:
-                throughout |= 1 << lane
-            elif i != j:
+            i, j = np.uint32(ends[0, lane]), np.uint32(ends[1, lane])
+            in_use |= (i != j) << lane
+            if not (always[i] and always[j]):
+                first = max(presence[i, 0], presence[j, 0])
+                last = min(presence[i, 1], presence[j, 1])
                 for t in range(len(row)):
-                    row[t] |= np.uint32((first <= snapshots[t] <= last) << lane)
+                    row[t] |= np.uint32((not first <= snapshots[t] <= last) << lane)
         for t in range(len(row)):
-            row[t] |= np.uint32(throughout)
+            row[t] = ~row[t] & np.uint32(in_use)
 
 
 @kernel

@@ -78,10 +78,11 @@ def sampled_pairs(
     pairs = listed_pairs(network, snapshots, keys)
     chance = _chances(pairs, rates)
     if guide:
-        guided = _expectations(pairs, Factors.of(pairs, guide))
-        for run in range(0, len(chance), _TILES_AT_ONCE):
-            own, more = chance[run : run + _TILES_AT_ONCE], guided[run : run + _TILES_AT_ONCE]
-            own += np.minimum(more * (scale * share), share) * (1 - own)
+        factors = Factors.of(pairs, guide)
+        for first in range(0, len(chance), _TILES_AT_ONCE):
+            run = slice(first, first + _TILES_AT_ONCE)
+            guided = _expectations(pairs._replace(ends=pairs.ends[run]), factors)
+            chance[run] += np.minimum(guided * (scale * share), share) * (1 - chance[run])
     chance[unpacked(np.bitwise_or.reduce(pairs.edges, axis=1))] = 1
     return pairs._replace(weights=np.reciprocal(chance, out=chance))
 
