@@ -4,13 +4,14 @@ import resource
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from typing import Any
 
 import numba
 import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import Targets, in_turns
+from benchmarks.common import Targets, Work, best_time, in_turns
 from benchmarks.service_common import deployment
 from benchmarks.stane_common import FIRST_SEED, fit
 from core.network import Network
@@ -19,8 +20,9 @@ from core.stane.model import Model
 from core.stane.pairs import all_pairs
 from core.stane.simulate import paper_design
 from core.writers import csv_chunks, edge_table
+from tests.service.stack import Client
 
-N_SEEDS = 5
+N_SEEDS, N_UPLOADS = 5, 4
 OPTIONS = {"shared_rank": 2, "dynamic_rank": 3, "n_groups": 3, "node_effects": False}
 
 
@@ -43,6 +45,20 @@ def peak_megabytes(network: Network) -> float:
     """Of a fresh process that does one fit, libraries included."""
     fit(network, **OPTIONS)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def fit_in_passes(api: Client, seed: int, spec: dict[str, Any], plain: Work) -> np.ndarray:
+    """In this process; served, with the network still to be loaded; and served again."""
+    network = paper_design(800, seed=seed)[0]
+    content = b"".join(csv_chunks(edge_table(network)))
+    times = []
+    for _ in range(N_UPLOADS):
+        served = partial(api.run, api.upload(content), spec)
+        first = best_time(served, 1)
+        again, unit, here = in_turns(served, plain, partial(fit, network, **spec), rounds=2)
+        times.append((unit, here, first, again))
+    unit, *seconds = np.min(times, axis=0)
+    return np.array(seconds) / unit
 
 
 def main() -> None:
@@ -70,20 +86,15 @@ def main() -> None:
 
     with deployment() as stack:
         stack.serve().ready()
-        api, passes = stack.client(), {False: [], True: []}
-        for seed in range(FIRST_SEED, FIRST_SEED + N_SEEDS):
-            network = paper_design(800, seed=seed)[0]
-            uploaded = api.upload(b"".join(csv_chunks(edge_table(network))))
-            for effects, ratios in passes.items():
-                spec = {"method": "stane", **OPTIONS, "node_effects": effects}
-                here, served = partial(fit, network, **spec), partial(api.run, uploaded, spec)
-                unit, *seconds = in_turns(plain, here, served, repeats=2)
-                ratios.append(np.array(seconds) / unit)
-    for effects, ratios in passes.items():
-        name, (here, served) = f"node_effects={effects}", np.max(ratios, axis=0)
-        print(f"{name}: mean NumPy passes, here and served: {np.mean(ratios, axis=0).round(1)}")
-        targets.at_most(f"{name}: the slowest fit, in NumPy passes", here, 15)
-        targets.at_most(f"{name}: the slowest from POST to success", served, 10)
+        for effects in (False, True):
+            spec = {"method": "stane", **OPTIONS, "node_effects": effects}
+            seeds = range(FIRST_SEED, FIRST_SEED + N_SEEDS)
+            passes = [fit_in_passes(stack.client(), seed, spec, plain) for seed in seeds]
+            name, (here, first, again) = f"node_effects={effects}", np.max(passes, axis=0)
+            print(f"{name}: mean NumPy passes, as below: {np.mean(passes, axis=0).round(1)}")
+            targets.at_most(f"{name}: the slowest fit, in NumPy passes", here, 15)
+            targets.at_most(f"{name}: POST to success, first job on an upload", first, 10)
+            targets.at_most(f"{name}: POST to success, a later job", again, 10)
     targets.finish()
 
 
