@@ -30,7 +30,7 @@ from core.stane.lanes import (
     total,
 )
 from core.stane.model import Floats, Labels, Model
-from core.stane.pairs import Pairs, bare_pairs, lane_ends, listed_pairs, unpacked
+from core.stane.pairs import Pairs, bare_pairs, lane_ends, listed_pairs, tile_starts, unpacked
 from core.stane.sizing import n_controls
 from core.stane.tiles import Factors, Singles, fill_logits, locate, product_room, value_room
 
@@ -130,11 +130,12 @@ def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: 
     n = pairs.n_nodes
     values, logits, lanes = factors.nodes, scratch(len(factors.weights)), scratch(1)
     products = product_room(len(factors.bounds) - 1, factors.weights)
-    keys = []
+    keys: list[int] = []
+    taken = np.empty(len(diagonals) * WIDTH, dtype=np.int64)
     for first in range(0, len(pairs.edges), n // 2):
-        for diagonal in diagonals:
-            tile = first + diagonal
-            runs = locate(pairs, values, tile, values)
+        count = 0
+        for diagonal in diagonals:  # a list in here makes numba count references on every turn
+            runs = tile_starts(n, first + diagonal)
             fill_logits(factors, values, runs, products, logits)
             chances = minimum(_expectation(logits) * scale, 1.0)
             if total(chances) < due:
@@ -146,8 +147,9 @@ def _scan(pairs: Pairs, factors: Factors, scale: float, diagonals: Labels, due: 
                 if due <= 0:
                     due += 1
                     i, j = lane_ends(n, runs, lane)
-                    if i != j:
-                        keys.append(i * n + j)
+                    taken[count] = i * n + j
+                    count += i != j
+        keys.extend(taken[:count])
     return np.array(keys)
 
 
