@@ -5,7 +5,6 @@ from itertools import repeat
 from operator import itemgetter
 
 import numpy as np
-from scipy.special import expit
 
 from core.errors import InputError, NotInResultError
 from core.network import Entries, Network
@@ -13,7 +12,7 @@ from core.progress import Progress
 from core.stane.heaps import Heaps, offer
 from core.stane.lanes import WIDTH, above, kernel, load
 from core.stane.memory import Memory, predicted_logits
-from core.stane.model import Floats, Model
+from core.stane.model import Floats, Model, probability
 from core.stane.pairs import Pairs, list_ends, listed_pairs
 from core.stane.spec import ModelSpec
 from core.stane.tiles import Singles
@@ -53,7 +52,7 @@ def predict(network: Network, model: Model, memory: Memory, entries: Entries) ->
     for run, logits in predicted_logits(pairs, model, memory):
         these = slice(*np.searchsorted(tiles, [run.start, run.stop]))
         result[order[these]] = logits[tiles[these] - run.start, t[order[these]], lanes[these]]
-    return expit(result)
+    return probability(result)
 
 
 def outstanding_entries(
@@ -72,7 +71,7 @@ def outstanding_entries(
     def rows(column: int, present: int) -> Floats:
         scores, ends = heaps.best_first(2 * column + present)
         logits = scores.astype(np.float64) * (-1) ** present
-        return np.c_[np.full(len(ends), pairs.snapshots[column]), ends, expit(logits)]
+        return np.c_[np.full(len(ends), pairs.snapshots[column]), ends, probability(logits)]
 
     return {
         name: np.concatenate([rows(column, present) for column in range(n_snapshots)])
