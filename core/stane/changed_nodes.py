@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri, expit
+from scipy.special import chdtri
 
 from core.stane.heaps import Heaps, offer
 from core.stane.lanes import (
@@ -19,7 +19,7 @@ from core.stane.lanes import (
     total,
     where,
 )
-from core.stane.model import Floats, Labels, Model
+from core.stane.model import Floats, Labels, Model, probability
 from core.stane.tiles import Singles
 
 PAIRS_PER_CHANGE = 100
@@ -47,7 +47,7 @@ class State:
 
     def probabilities(self, model: Model, i: Labels, j: Labels) -> Floats:
         shared = np.sum(model.Z[i] * model.Z[j], axis=1) + model.alpha[i] + model.alpha[j]
-        return expit(shared + (self.U[i] * self.U[j]) @ self.V + self.beta)
+        return probability(shared + (self.U[i] * self.U[j]) @ self.V + self.beta)
 
 
 @dataclass(frozen=True)

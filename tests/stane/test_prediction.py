@@ -38,6 +38,16 @@ def test_predictions_match_plain_numpy(seed, span, shrinkage):
     assert_allclose(predict(network, model, Memory(span, shrinkage), entries), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("beta", [-900.0, 50.0])
+def test_no_probability_is_certain(beta):
+    network, model = plain.random_case(0, 25, 4, 2, 2, 1)
+    model, memory = replace(model, beta=np.full(4, beta)), Memory(1.0, np.inf)
+    tables = outstanding_entries(plain.problem_of(network).pairs, model, memory, silent)
+    listed = [table[:, 3] for table in tables.values()]
+    P = np.concatenate([predict(network, model, memory, network.edges), *listed])
+    assert 0 < P.min() <= P.max() < 1
+
+
 def test_the_outstanding_entries_are_the_extremes_of_each_snapshot():
     network, model = plain.random_case(0, 60, 5, 2, 2, 1)
     found = outstanding_entries(plain.problem_of(network).pairs, model, Memory(2.0, 1.0), silent)
