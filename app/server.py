@@ -19,9 +19,8 @@ log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 20  # for uploads and downloads under way when the server is told to stop
 _KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
-# At Python's 700 objects, collecting takes twenty times as long as parsing a million pairs to
-# predict. Older generations follow sooner instead, so that results dropped from caches are freed.
-_COLLECT_AFTER = (50_000, 1, 1)
+# At Python's 700, collecting takes twenty times as long as parsing a million pairs to predict.
+_OBJECTS_PER_COLLECTION = 50_000
 _RESTART_SECONDS = 1
 _STOP_SECONDS = 10
 
@@ -60,7 +59,7 @@ def _run_api(db: Database, listener: socket.socket, url: str, loopback: bool) ->
     from app.api import create_app
 
     app = create_app(db, loopback=loopback)
-    gc.set_threshold(*_COLLECT_AFTER)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:

@@ -1,6 +1,7 @@
 """Stored results, and the stored parts of a split job."""
 
 import json
+from collections.abc import Hashable
 from threading import Condition
 
 from cachetools import LRUCache, cached
@@ -15,13 +16,21 @@ from store.models import part_chunks, result_chunks, tasks
 _CACHED_RESULTS = 32  # each is a summary and names; it keeps arrays only to rank many groups
 
 
+class ResultCache(LRUCache[Hashable, Result]):
+    def popitem(self) -> tuple[Hashable, Result]:
+        """A result and its tables refer to each other. Parted, they are freed at once."""
+        key, result = super().popitem()
+        vars(result).pop("tables", None)
+        return key, result
+
+
 def save(connection: Connection, job_id: str, result: Result) -> int:
     """Write a result, and return its size in bytes."""
     summary = result.summary.model_dump(mode="json")
     return bundles.save(connection, result_chunks, job_id, summary, result.arrays)
 
 
-@cached(LRUCache(_CACHED_RESULTS), condition=Condition())
+@cached(ResultCache(_CACHED_RESULTS), condition=Condition())
 def load(db: Database, job_id: str, network_id: str, method: str) -> Result:
     document, arrays = bundles.load(db, result_chunks, job_id)
     kind = METHODS[method].result
