@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 
 Floats = NDArray[np.float64]
 Labels = NDArray[np.int64]
@@ -19,7 +18,7 @@ _SUREST = 30.0  # from a logit of 37 a probability rounds to 1, and one miss has
 
 def probability(logits: Floats) -> Floats:
     """As users are given it: never exactly 0 or 1."""
-    return expit(np.clip(logits, -_SUREST, _SUREST))
+    return 1 / (1 + np.exp(-np.clip(logits, -_SUREST, _SUREST)))
 
 
 @dataclass(frozen=True, eq=False)
