@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.common import Targets
 from benchmarks.stane_common import FIRST_SEED, change_indexes, fit
-from core.stane.simulate import paper_design, planted_design
+from core.stane.simulate import paper_design, planted_design, switching_design
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + 20)
 
@@ -46,11 +46,20 @@ def planted(targets: Targets, method: str) -> None:
     targets.at_least(f"{method}: share with no change where none is planted", np.mean(quiet), 0.95)
 
 
+def switching(targets: Targets) -> None:
+    for count in (0, 6, 18, 60):
+        found = [change_indexes(fit(switching_design(600, count, s)[0])) for s in SEEDS]
+        print(f"{count} of 600 nodes switch: change points {dict(Counter(map(tuple, found)))}")
+        wrong = np.mean([points not in ([], [7] if count else []) for points in found])
+        targets.at_most(f"{count} switch: share with a false change point", wrong, 0.05)
+
+
 def main() -> None:
     targets = Targets()
     recovery(targets)
     for method in ("stane", "sparse_stane"):
         planted(targets, method)
+    switching(targets)
     targets.finish()
 
 

@@ -93,6 +93,13 @@ class Model:
         U = np.zeros((groups.max() + 1, self.n_nodes, 0))
         return replace(self, U=U, V=self.V[:, :0], groups=groups)
 
+    def all_dynamic(self, groups: Labels) -> "Model":
+        """The shared part alone, with each of these groups given its own copy of Z as its U."""
+        left, lengths, _ = np.linalg.svd(self.Z, full_matrices=False)
+        U = np.tile(left * np.sqrt(self.n_nodes), (groups.max() + 1, 1, 1))
+        V = np.tile(lengths**2 / self.n_nodes, (self.n_snapshots, 1))
+        return replace(self, Z=self.Z[:, :0], U=U, V=V, groups=groups)
+
     def centred(self) -> "Model":
         """The same probabilities from a Z and an alpha of mean zero."""
         centre, level = self.Z.sum(axis=0) / self.n_nodes, self.alpha.sum() / self.n_nodes

@@ -39,6 +39,11 @@ class Options:
     def any_open(self) -> bool:
         return self.ranks_open or self.groups is None or self.mu_open
 
+    def can_free(self, static: Setting) -> bool:
+        """Whether this is a model of Z alone, whose axes may all become those of two groups."""
+        ranks = 0 in self.shared_ranks and static.shared_rank in self.dynamic_ranks[1:]
+        return ranks and not static.dynamic_rank and self.groups is None and self.most_groups > 1
+
     def near(self, shared_rank: int, dynamic_rank: int) -> Setting:
         """The allowed ranks nearest to these."""
         allowed = [

@@ -103,7 +103,12 @@ class Search:
         model = grow_shared(problem, model, shared - model.shared_rank)
         scan = model.n_groups < model.n_snapshots
         model = grow_dynamic(problem, model, dynamic - model.dynamic_rank, scan)
-        return self.record(setting, minimise(problem, model, _MOST_STEPS, ROUGH).model)
+        return self.fitted(setting, model)
+
+    def fitted(self, setting: Setting, start: Model) -> Trial:
+        """A trial from this one start."""
+        fit = minimise(self.problem_for(setting), start, _MOST_STEPS, ROUGH)
+        return self.record(setting, fit.model)
 
     def sparsified(self, origin: Trial, mu: float, gamma: float) -> Trial:
         """A sparse version of a trial. It is not recorded."""

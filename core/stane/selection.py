@@ -11,10 +11,12 @@ from core.stane.pairs import Pairs
 from core.stane.problem import Problem
 from core.stane.search import Search, Setting, Trial
 from core.stane.sparsity import usual_mu
+from core.stane.switchers import with_switchers
 
 _FEW_AXES = 8  # beyond this, one more fit from fresh starts costs more than it finds
 _PATIENCE = 2  # more groups are tried until this many in a row have not helped
 _MUS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
+_SWITCHER_ERRORS = 2  # under one unchanging network in a hundred passes
 _VALIDATION_PIECES = 2000  # plenty for a standard error, and little to keep for each trial
 
 
@@ -43,9 +45,11 @@ def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice
         if options.groups is not None or search.best.setting == before:
             break
         _recount_groups(options, search)
-    chosen = _simplify(options, search)
+    chosen = simplest = _simplify(options, search)
     if not chosen.setting.dynamic_rank:
         chosen = _small_change(options, search, chosen)
+    if chosen is simplest and chosen.setting.n_groups == 1:
+        chosen = _few_switchers(options, search, chosen)
     trials = list(search.trials.values())
     if options.sparse and chosen.setting.dynamic_rank:
         chosen, sparse = _choose_sparse(options, search, chosen)
@@ -116,6 +120,20 @@ def _open(options: Options, search: Search) -> None:
     total = best.model.shared_rank + best.model.dynamic_rank
     if options.ranks_open and 3 <= total <= _FEW_AXES:
         search.grouped(search.starts(replace(options.near(total - 2, 2), ridge=setting.ridge)), 1)
+    _free_the_shared_part(options, search, best)
+
+
+def _freed(static: Setting, ridge: float) -> Setting:
+    return Setting(0, static.shared_rank, 2, ridge)
+
+
+def _free_the_shared_part(options: Options, search: Search, static: Trial) -> None:
+    """Nodes that switch communities move along every axis of Z, and no single new axis pays."""
+    splits = [trial for trial in search.trials.values() if trial.setting.n_groups == 2]
+    if splits and options.can_free(static.setting):
+        start = static.model.all_dynamic(min(splits, key=lambda trial: trial.score).model.groups)
+        if search.fitted(_freed(static.setting, static.setting.ridge), start) is search.best:
+            _recount_groups(options, search)
 
 
 def _count_groups(options: Options, search: Search, setting: Setting, static: Model | None) -> None:
@@ -169,6 +187,22 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
     dense = min(dynamic, key=lambda trial: trial.score)
     sparse = _at_usual_mu(options, search, dense)
     return dense if sparse.model.support.any() and static.behind(sparse, 1) else static
+
+
+def _few_switchers(options: Options, search: Search, chosen: Trial) -> Trial:
+    """Give a switch of a few nodes a second hearing, with all the others held where they were.
+
+    The ridge is not raised here, since that would favour giving one snapshot a group of its own.
+    """
+    statics = [trial for trial in search.trials.values() if not trial.setting.dynamic_rank]
+    static = min(statics, key=lambda trial: trial.score, default=None)
+    if static is None or static.behind(chosen, 2) or not options.can_free(static.setting):
+        return chosen
+    freed = search.grouped(search.starts(_freed(static.setting, options.ridge)), 2)
+    switchers = search.score(
+        freed.setting, with_switchers(search.problem, static.model, freed.model)
+    )
+    return freed if chosen.behind(switchers, _SWITCHER_ERRORS) else chosen
 
 
 def _choose_sparse(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:

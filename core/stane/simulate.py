@@ -64,6 +64,29 @@ def planted_design(
     return draw(truth, rng), truth
 
 
+def switching_design(
+    n_nodes: int = 600, n_switchers: int = 18, seed: int = 0
+) -> tuple[Network, Labels]:
+    """Three communities over 12 snapshots, and the nodes that move to another at snapshot 7.
+
+    A node has about eight ties in a snapshot, each twelve times as likely within its community.
+    """
+    rng = np.random.default_rng(seed)
+    communities = np.tile(rng.integers(3, size=n_nodes), (2, 1))
+    switchers = rng.choice(n_nodes, n_switchers, replace=False)
+    communities[1, switchers] += rng.integers(1, 3, n_switchers)
+    angles = communities * 2 * np.pi / 3
+    truth = Model(
+        Z=np.zeros((n_nodes, 0)),
+        U=orthonormal(np.stack([np.cos(angles), np.sin(angles)], axis=2)),
+        V=np.full((12, 2), np.log(12) / 3),
+        groups=(np.arange(12) >= 7).astype(np.int64),
+        alpha=rng.normal(0, 0.5, n_nodes),
+        beta=np.full(12, np.log(3 / n_nodes)),
+    )
+    return draw(truth, rng), switchers
+
+
 def draw(model: Model, rng: np.random.Generator) -> Network:
     """One network from the model. Names are padded, so that they sort as the model's rows do."""
     edges = []

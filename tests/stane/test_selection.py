@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from core.errors import InputError, TooLargeError
 from core.network import Outline
-from core.stane.simulate import paper_design, planted_design
+from core.stane.simulate import paper_design, planted_design, switching_design
 from core.stane.spec import StaneSpec
 from tests.stane import plain
 
@@ -47,6 +47,20 @@ def test_no_options_find_a_planted_change_and_its_nodes(method):
     tpr, fpr = np.mean(rates, axis=0)
     assert tpr >= 0.9
     assert fpr <= 0.02
+
+
+@pytest.mark.parametrize(("count", "least_found"), [(0, 0), (18, 4), (60, 6)])
+def test_no_options_find_nodes_that_switch_communities(count, least_found):
+    """18 of 600 nodes is near the limit of what validation can see, so some seeds show nothing."""
+    found = 0
+    for seed in range(1, 7):
+        network, switchers = switching_design(n_switchers=count, seed=seed)
+        result = plain.analyse(network)
+        if times := [point.time for point in result.summary.change_points]:
+            assert count and times == ["7"]
+            top = np.isin(network.nodes, result.changed_at("7").whole()["node"][:count])
+            found += top[switchers].mean() >= 0.7
+    assert found >= least_found
 
 
 @pytest.mark.parametrize("method", ["stane", "sparse_stane"])
