@@ -50,13 +50,15 @@ class Pairs(NamedTuple):
 
 
 def all_pairs(network: Network, snapshots: Labels) -> Pairs:
-    return _lay_out(network, snapshots, bare_pairs(network.n_nodes, None), _mark_among_all)
+    n = network.n_nodes
+    return _lay_out(network, snapshots, bare_pairs(n, None), partial(_mark_among_all, n))
 
 
 def listed_pairs(network: Network, snapshots: Labels, keys: Labels) -> Pairs:
     """The pairs with these sorted, distinct keys i·N + j. There is at least one."""
-    bare = bare_pairs(network.n_nodes, keys)
-    return _lay_out(network, snapshots, bare, partial(_mark_among, keys))
+    n = network.n_nodes
+    listed = np.diff(np.searchsorted(keys, np.arange(n + 1) * n)) > 0  # as the first of a pair
+    return _lay_out(network, snapshots, bare_pairs(n, keys), partial(_mark_among, keys, listed))
 
 
 def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
@@ -83,13 +85,13 @@ def _down_the_lanes(keys: Labels, n_nodes: int, ends: NDArray[np.int32]) -> None
 
 
 def _lay_out(network: Network, snapshots: Labels, bare: Pairs, mark: Callable[..., None]) -> Pairs:
-    n, shape = network.n_nodes, (len(bare.edges), len(snapshots))
+    shape = len(bare.edges), len(snapshots)
     edges, observed = np.zeros(shape, dtype=np.uint32), np.zeros(shape, dtype=np.uint32)
     pairs = bare._replace(snapshots=snapshots, edges=edges, observed=observed)
     columns = np.full(network.n_snapshots, -1)
     columns[snapshots] = np.arange(len(snapshots))
     for bits, entries in ((edges, network.edges), (observed, network.unobserved)):
-        mark(bits, _plain(entries), columns, n)
+        mark(bits, _plain(entries), columns)
     _observe_the_rest(pairs, _plain(network.presence))
     return pairs
 
@@ -127,7 +129,7 @@ def list_ends(pairs: Pairs, tile: int) -> NDArray[np.int32]:
 
 
 @kernel
-def _mark_among_all(bits: Bits, entries: Entries, columns: Labels, n: int) -> None:
+def _mark_among_all(n: int, bits: Bits, entries: Entries, columns: Labels) -> None:
     """Set the bit of each entry whose snapshot is laid out."""
     for e in range(len(entries)):
         column, i, j = columns[np.uint32(entries[e, 0])], entries[e, 1], entries[e, 2]
@@ -137,9 +139,10 @@ def _mark_among_all(bits: Bits, entries: Entries, columns: Labels, n: int) -> No
             bits[tile, np.uintp(column)] |= np.uint32(1 << left % WIDTH)
 
 
-def _mark_among(keys: Labels, bits: Bits, entries: Entries, columns: Labels, n: int) -> None:
+def _mark_among(
+    keys: Labels, listed: NDArray[np.bool_], bits: Bits, entries: Entries, columns: Labels
+) -> None:
     """The same for listed pairs. Sorting the entries is far faster than searching for each."""
-    listed = np.diff(np.searchsorted(keys, np.arange(n + 1) * n)) > 0
     codes = _codes(entries, columns, listed)
     codes.sort()
     _walk_along(keys, bits, codes, len(columns))
