@@ -6,6 +6,7 @@ Ours is the whole analysis, with its curves, maps and change points. The peers o
 partitions. All use the activity null, which is the one that igraph can express.
 """
 
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -13,6 +14,7 @@ from multiprocessing import get_context
 
 import numba
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks.common import DATA, Targets, best_time
 from core.network import Network
@@ -63,6 +65,8 @@ def compare(name: str, targets: Targets) -> None:
 
 
 if __name__ == "__main__":
+    threadpool_limits(1, "blas")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the peers, which have a process on each core
     targets = Targets()
     for name in sys.argv[1:] or NETWORKS:
         compare(name, targets)
