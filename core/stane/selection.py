@@ -16,7 +16,7 @@ from core.stane.switchers import with_switchers
 _FEW_AXES = 8  # beyond this, one more fit from fresh starts costs more than it finds
 _PATIENCE = 2  # more groups are tried until this many in a row have not helped
 _MUS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
-_SWITCHER_ERRORS = 2  # under one unchanging network in a hundred passes
+_SWITCHER_ERRORS = 2  # fewer than 1% of networks with no change pass by chance
 _VALIDATION_PIECES = 2000  # plenty for a standard error, and little to keep for each trial
 
 
