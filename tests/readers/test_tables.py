@@ -154,7 +154,7 @@ def test_a_first_row_like_the_others_is_an_edge():
         (HEADER + '\na,b,1,"1,234"\n', ["Row 2", "decimal=comma"]),
         ("source;target;time;weight\na;b;1;1.234\n", ["Row 2", "decimal=point"]),
         (HEADER + "\na,a,1,1\n", ["No edges", "Self-loops"]),
-        (gzip.compress(TIDY.encode())[:-12], ["edges.csv", "compressed"]),
+        (gzip.compress(TIDY.encode(), mtime=0)[:-12], ["edges.csv", "compressed"]),
         (FRAME.write_ndjson() + '{"source": \n', ["Row 4"]),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\1\x81", ["not text"]),
     ],
