@@ -1,5 +1,6 @@
 import io
 import zipfile
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -59,9 +60,9 @@ def npz(**arrays):
 
 def zipped(files):
     stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         for name, content in files.items():
-            archive.writestr(name, content)
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # undated
     return stream.getvalue()
 
 
@@ -69,6 +70,7 @@ def workbook(**sheets):
     stream = io.BytesIO()
     options = {"strings_to_formulas": False, "default_date_format": "dd/mm/yy", "in_memory": True}
     with xlsxwriter.Workbook(stream, options) as book:
+        book.set_properties({"created": datetime(2020, 1, 1)})
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             for k, row in rows.items() if isinstance(rows, dict) else enumerate(rows):

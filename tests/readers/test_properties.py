@@ -62,7 +62,8 @@ def mat(rows):
     content = {
         k: np.array(v, object if k != "adjacency" else None) for k, v in arrays(rows).items()
     }
-    return saved(scipy.io.savemat, content)
+    undated = b"MATLAB 5.0 MAT-file".ljust(116)
+    return undated + saved(scipy.io.savemat, content)[len(undated) :]
 
 
 def ends(i, j):
@@ -90,7 +91,7 @@ WRITERS = {
     "tab, UTF-16": lambda rows: text(rows, "\t").encode("utf-16"),
     "semicolon, quoted": lambda rows: text(rows, ";", quoting=csv.QUOTE_ALL),
     "space": lambda rows: text(rows, " "),
-    "title, gzip": lambda rows: gzip.compress(("# made today\nTitle\n\n" + text(rows)).encode()),
+    "title, gzip": lambda rows: gzip.compress(f"# note\nTitle\n\n{text(rows)}".encode(), mtime=0),
     "xlsx": lambda rows: workbook(Edges=[COLUMNS, *rows]),
     "Parquet": lambda rows: saved(frame(rows).write_parquet),
     "JSON": lambda rows: json.dumps(frame(rows).to_dicts(), indent=1),
