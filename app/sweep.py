@@ -43,7 +43,7 @@ class Sweep:
         self._due.set()
 
     def _run(self) -> None:
-        with suppress(UnavailableError):
+        with suppress(Exception):  # the loop reports whatever fault lasts
             self._broker.ping()  # so that the first job waits for no import and no connection
         while not self._stopping:
             self._due.clear()
