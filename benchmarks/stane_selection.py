@@ -1,6 +1,7 @@
 """How often a fit with no options finds the truth: ranks, groups, a planted change, or none."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 
@@ -47,11 +48,13 @@ def planted(targets: Targets, method: str) -> None:
 
 
 def switching(targets: Targets) -> None:
-    for count in (0, 6, 18, 60):
-        found = [change_indexes(fit(switching_design(600, count, s)[0])) for s in SEEDS]
-        print(f"{count} of 600 nodes switch: change points {dict(Counter(map(tuple, found)))}")
+    cases = [(600, count, 0.0) for count in (0, 6, 18, 60)]
+    for n, count, persistence in cases + list(product([200], (0, 30), (0.3, 0.6, 0.9))):
+        found = [change_indexes(fit(switching_design(n, count, s, persistence)[0])) for s in SEEDS]
+        name = f"{count} of {n} nodes switch, persistence {persistence}"
+        print(f"{name}: change points {dict(Counter(map(tuple, found)))}")
         wrong = np.mean([points not in ([], [7] if count else []) for points in found])
-        targets.at_most(f"{count} switch: share with a false change point", wrong, 0.05)
+        targets.at_most(f"{name}: share with a false change point", wrong, 0.05)
 
 
 def main() -> None:

@@ -18,10 +18,12 @@ from core.stane.likelihood import Probes
 from core.stane.memory import Memory
 from core.stane.meter import Meter
 from core.stane.model import in_order_of_appearance
+from core.stane.persistence import count_distinct
 from core.stane.prediction import outstanding_entries
+from core.stane.problem import Problem
 from core.stane.result import Candidate, Change, StaneResult, StaneSummary
 from core.stane.search import Setting, Trial
-from core.stane.simulate import paper_design
+from core.stane.simulate import paper_design, switching_design
 from core.stane.spec import FitSpec, SparseStaneSpec
 
 # The matrices here are small, and BLAS threads would only fight the kernel's for the cores.
@@ -75,6 +77,9 @@ def warm_up() -> None:
     ranks: dict[str, Any] = {"shared_rank": 1, "dynamic_rank": 1, "n_groups": 2}
     run(network, SparseStaneSpec(method="sparse_stane", likelihood="sampled", **ranks))
     run(network, SparseStaneSpec(method="sparse_stane", mu=1.0, **ranks))
+    lasting = switching_design(n_nodes=24, n_switchers=0, persistence=0.7)[0]
+    pairs = Data.of(lasting, SparseStaneSpec(method="sparse_stane")).pairs
+    count_distinct(Problem(pairs, node_effects=True), pairs.snapshots // 6)
 
 
 def _candidates(data: Data, found: Estimate) -> list[Candidate]:
@@ -111,6 +116,11 @@ def _notes(network: Network, asked: FitSpec, data: Data, found: Estimate) -> lis
         notes.append(
             f"The number of groups reached its cap, max_groups = {asked.max_groups}. A network "
             "that drifts gains from ever more groups; the candidates have the coarser stories."
+        )
+    if found.choice and found.choice.merged:
+        notes.append(
+            "Ties here outlast a snapshot. More groups predicted hidden entries better, but only "
+            "by remembering single ties, so they were not taken."
         )
     for name, cap in (("shared", sizing.SHARED_RANK_CAP), ("dynamic", sizing.DYNAMIC_RANK_CAP)):
         if getattr(asked, f"{name}_rank") == "auto" and getattr(model, f"{name}_rank") == cap:

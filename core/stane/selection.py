@@ -8,6 +8,7 @@ from core.stane.likelihood import Probes, sweep
 from core.stane.model import Floats, Model
 from core.stane.options import DEFAULT_RIDGE, Options
 from core.stane.pairs import Pairs
+from core.stane.persistence import count_distinct
 from core.stane.problem import Problem
 from core.stane.search import Search, Setting, Trial
 from core.stane.sparsity import usual_mu
@@ -25,6 +26,7 @@ class Choice:
     chosen: Trial
     trials: list[Trial]  # all that were scored
     winners: list[Trial]  # the one that each criterion chose
+    merged: bool = False  # whether groups that validated better were only lasting ties
 
 
 def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice:
@@ -50,13 +52,14 @@ def by_validation(options: Options, problem: Problem, held_out: Pairs) -> Choice
         chosen = _small_change(options, search, chosen)
     if chosen is simplest and chosen.setting.n_groups == 1:
         chosen = _few_switchers(options, search, chosen)
-    trials = list(search.trials.values())
+    validated, chosen = chosen, _beyond_lasting_ties(options, search, chosen)
+    trials, merged = list(search.trials.values()), chosen is not validated
     if options.sparse and chosen.setting.dynamic_rank:
         chosen, sparse = _choose_sparse(options, search, chosen)
         trials = [*search.trials.values(), *sparse]
     if isinstance(options.groups, np.ndarray) and 1 < chosen.setting.n_groups < options.n_snapshots:
         trials += _rivals_to_given_groups(search, chosen)
-    return Choice(chosen, trials, [chosen])
+    return Choice(chosen, trials, [chosen], merged)
 
 
 def by_bic(options: Options, problem: Problem) -> Choice:
@@ -203,6 +206,20 @@ def _few_switchers(options: Options, search: Search, chosen: Trial) -> Trial:
         freed.setting, with_switchers(search.problem, static.model, freed.model)
     )
     return freed if chosen.behind(switchers, _SWITCHER_ERRORS) else chosen
+
+
+def _beyond_lasting_ties(options: Options, search: Search, chosen: Trial) -> Trial:
+    """Keep as many groups as really differ. If none do, keep no dynamic part either."""
+    if options.groups is not None:
+        return chosen
+    setting = chosen.setting
+    n_groups = count_distinct(search.problem_for(setting), chosen.model.groups)
+    if n_groups == len(np.unique(chosen.model.groups)):
+        return chosen
+    if n_groups == 1:
+        static = options.near(setting.shared_rank + setting.dynamic_rank, 0)
+        setting = replace(static, ridge=setting.ridge)
+    return search.grouped(search.starts(setting), n_groups)
 
 
 def _choose_sparse(options: Options, search: Search, dense: Trial) -> tuple[Trial, list[Trial]]:

@@ -65,7 +65,7 @@ def planted_design(
 
 
 def switching_design(
-    n_nodes: int = 600, n_switchers: int = 18, seed: int = 0
+    n_nodes: int = 600, n_switchers: int = 18, seed: int = 0, persistence: float = 0.0
 ) -> tuple[Network, Labels]:
     """Three communities over 12 snapshots, and the nodes that move to another at snapshot 7.
 
@@ -84,16 +84,22 @@ def switching_design(
         alpha=rng.normal(0, 0.5, n_nodes),
         beta=np.full(12, np.log(3 / n_nodes)),
     )
-    return draw(truth, rng), switchers
+    return draw(truth, rng, persistence), switchers
 
 
-def draw(model: Model, rng: np.random.Generator) -> Network:
-    """One network from the model. Names are padded, so that they sort as the model's rows do."""
-    edges = []
+def draw(model: Model, rng: np.random.Generator, persistence: float = 0.0) -> Network:
+    """One network from the model. Names are padded, so that they sort as the model's rows do.
+
+    `persistence` is the chance that a pair keeps its luck from one snapshot to the next.
+    """
+    edges, luck = [], np.empty(0)
     for t in range(model.n_snapshots):
-        if model.n_nodes <= _ALL_PAIRS_UP_TO:
+        if model.n_nodes <= _ALL_PAIRS_UP_TO or persistence:
             logits = model.logits(t)
-            i, j = np.nonzero(np.triu(rng.logistic(size=logits.shape) < logits, 1))
+            earlier, luck = luck, rng.logistic(size=logits.shape)
+            if t and persistence:
+                luck = np.where(rng.random(luck.shape) < persistence, earlier, luck)
+            i, j = np.nonzero(np.triu(luck < logits, 1))
         else:
             i, j = _draw_sparse(model, t, rng)
         edges.append(np.column_stack([np.full(len(i), t), i, j]).astype(np.int32))

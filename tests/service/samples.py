@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from core.stane.simulate import switching_design
+
 
 @cache
 def random_edges(n_nodes, n_snapshots, degree, seed=0):
@@ -18,6 +20,12 @@ def random_edges(n_nodes, n_snapshots, degree, seed=0):
     half = (time >= n_snapshots // 2).astype(int)
     ends = {"source": seats[half, source], "target": seats[half, (source + step) % n_nodes]}
     return pl.DataFrame(ends | {"time": time}).write_csv().encode()
+
+
+def lasting_ties():
+    """A CSV file on which selection has to test its groups."""
+    edges = switching_design(120, 0, seed=1, persistence=0.7)[0].edges
+    return pl.DataFrame(edges, ["time", "source", "target"]).write_csv().encode()
 
 
 SMALL = random_edges(30, 6, 8)

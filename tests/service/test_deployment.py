@@ -129,6 +129,7 @@ def test_a_restarted_worker_compiles_nothing(stack, monkeypatch):
     sampled, sparse_walk = FIT | {"likelihood": "sampled"}, QUICK | {"walk": "sparse"}
     for spec in ({"method": "sparse_stane"}, FIT, sampled, EVALUATION, QUICK, sparse_walk):
         api.run(network, spec)
+    api.run(api.upload(samples.lasting_ties()), {"method": "stane"})
     assert "data loaded" in server.output
     assert "data saved" not in server.output
     assert server.output.count("[cache]") == at_start, "a job needed a kernel that was not warm"

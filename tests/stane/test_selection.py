@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from core.errors import InputError, TooLargeError
 from core.network import Outline
+from core.stane.holdout import Holdout
+from core.stane.persistence import count_distinct
 from core.stane.simulate import paper_design, planted_design, switching_design
 from core.stane.spec import StaneSpec
 from tests.stane import plain
@@ -61,6 +65,34 @@ def test_no_options_find_nodes_that_switch_communities(count, least_found):
             top = np.isin(network.nodes, result.changed_at("7").whole()["node"][:count])
             found += top[switchers].mean() >= 0.7
     assert found >= least_found
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "sparse_stane"}, {"likelihood": "sampled"}, {"dynamic_rank": 2}]
+)
+def test_lasting_ties_are_not_taken_for_a_change(options):
+    network, _ = switching_design(120, 0, seed=1, persistence=0.7)
+    summary = plain.analyse(network, **options).summary
+    assert summary.change_points == []
+    assert summary.spec.n_groups == 1
+    assert any("outlast a snapshot" in note for note in summary.notes)
+
+
+def test_a_change_is_found_among_lasting_ties():
+    network, _ = switching_design(120, 24, seed=1, persistence=0.7)
+    assert [point.time for point in plain.analyse(network).summary.change_points] == ["7"]
+
+
+@pytest.mark.parametrize(("n_switchers", "n_distinct"), [(0, 1), (30, 2)])
+@pytest.mark.parametrize("seed", range(4))
+def test_groups_that_differ_only_by_lasting_ties_count_once(n_switchers, n_distinct, seed):
+    """Nor do nodes that enter late, or hidden entries, set groups apart."""
+    network, _ = switching_design(200, n_switchers, seed, persistence=0.7)
+    presence = network.presence.copy()
+    presence[:50, 0] = 4
+    problem = plain.problem_of(replace(network, presence=presence))
+    problem = replace(problem, pairs=problem.pairs.without(Holdout.seeded((seed,), 0.2)))
+    assert count_distinct(problem, np.repeat([0, 1, 2, 3], [4, 3, 3, 2])) == n_distinct
 
 
 @pytest.mark.parametrize("method", ["stane", "sparse_stane"])
