@@ -49,10 +49,19 @@ def planted(targets: Targets, method: str) -> None:
 
 def switching(targets: Targets) -> None:
     cases = [(600, count, 0.0) for count in (0, 6, 18, 60)]
-    for n, count, persistence in cases + list(product([200], (0, 30), (0.3, 0.6, 0.9))):
-        found = [change_indexes(fit(switching_design(n, count, s, persistence)[0])) for s in SEEDS]
+    for n, count, persistence in cases + list(product([200], (0, 30), (0.0, 0.3, 0.6, 0.9))):
+        found, nodes = [], []
+        for seed in SEEDS:
+            network, switchers = switching_design(n, count, seed, persistence)
+            found.append(change_indexes(result := fit(network)))
+            if count and 7 in found[-1]:
+                ranking = result.changed_at("7").whole()
+                top = np.isin(network.nodes, ranking["node"][:count])
+                nodes.append([ranking["changed"].sum(), top[switchers].mean()])
         name = f"{count} of {n} nodes switch, persistence {persistence}"
         print(f"{name}: change points {dict(Counter(map(tuple, found)))}")
+        if nodes:
+            print("  nodes marked, and switchers' share of the top:", np.mean(nodes, 0).round(2))
         wrong = np.mean([points not in ([], [7] if count else []) for points in found])
         targets.at_most(f"{name}: share with a false change point", wrong, 0.05)
 
