@@ -10,6 +10,7 @@ from benchmarks.stane_common import FIRST_SEED, change_indexes, fit
 from core.stane.simulate import paper_design, planted_design, switching_design
 
 SEEDS = range(FIRST_SEED, FIRST_SEED + 20)
+PERSISTENCES = (0.0, 0.2, 0.3, 0.6, 0.9)
 
 
 def recovery(targets: Targets) -> None:
@@ -49,7 +50,7 @@ def planted(targets: Targets, method: str) -> None:
 
 def switching(targets: Targets) -> None:
     cases = [(600, count, 0.0) for count in (0, 6, 18, 60)]
-    for n, count, persistence in cases + list(product([200], (0, 30), (0.0, 0.3, 0.6, 0.9))):
+    for n, count, persistence in cases + list(product([200], (0, 30), PERSISTENCES)):
         found, nodes = [], []
         for seed in SEEDS:
             network, switchers = switching_design(n, count, seed, persistence)
@@ -57,13 +58,21 @@ def switching(targets: Targets) -> None:
             if count and 7 in found[-1]:
                 ranking = result.changed_at("7").whole()
                 top = np.isin(network.nodes, ranking["node"][:count])
-                nodes.append([ranking["changed"].sum(), top[switchers].mean()])
+                marked = np.isin(network.nodes, ranking.filter("changed")["node"])
+                nodes.append([marked.sum(), marked[switchers].sum(), top[switchers].mean()])
         name = f"{count} of {n} nodes switch, persistence {persistence}"
         print(f"{name}: change points {dict(Counter(map(tuple, found)))}")
         if nodes:
-            print("  nodes marked, and switchers' share of the top:", np.mean(nodes, 0).round(2))
+            print("  marked; switchers marked; their share of the top:", np.mean(nodes, 0).round(2))
         wrong = np.mean([points not in ([], [7] if count else []) for points in found])
         targets.at_most(f"{name}: share with a false change point", wrong, 0.05)
+
+
+def faint_among_lasting_ties() -> None:
+    for persistence in PERSISTENCES[1:]:
+        networks = (planted_design(seed=s, persistence=persistence)[0] for s in SEEDS)
+        found = Counter(tuple(change_indexes(fit(network))) for network in networks)
+        print(f"planted design, persistence {persistence}: change points {dict(found)}", flush=True)
 
 
 def main() -> None:
@@ -72,6 +81,7 @@ def main() -> None:
     for method in ("stane", "sparse_stane"):
         planted(targets, method)
     switching(targets)
+    faint_among_lasting_ties()
     targets.finish()
 
 

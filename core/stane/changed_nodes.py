@@ -26,6 +26,7 @@ PAIRS_PER_CHANGE = 100
 # Past this many nodes, each node's sums run over a weighted sample of this many partners.
 _MOST_PARTNERS = 4096
 _FALSE_ALARMS = 0.01  # the most chance that a node which did not change is marked as changed
+_LONGEST_LAG = 100  # snapshots over which a tie's lasting is counted
 _LEAST_MOVE = 1e-4  # of a probability, for a pair to be listed
 
 
@@ -36,14 +37,14 @@ class State:
     U: Floats  # (N, R_D)
     V: Floats  # (R_D,)
     beta: float
-    count: int
+    snapshots: Labels
     present: NDArray[np.bool_]  # (N,): the nodes observed at some time in it
 
     @classmethod
     def of(cls, model: Model, snapshots: Labels, presence: NDArray[np.int32]) -> "State":
         inside = np.searchsorted(snapshots, presence + np.array([0, 1]))
         U, V = model.U[model.groups[snapshots[0]]], model.V[snapshots].mean(axis=0)
-        return cls(U, V, model.beta[snapshots].mean(), len(snapshots), inside[:, 0] < inside[:, 1])
+        return cls(U, V, model.beta[snapshots].mean(), snapshots, inside[:, 0] < inside[:, 1])
 
     def probabilities(self, model: Model, i: Labels, j: Labels) -> Floats:
         shared = np.sum(model.Z[i] * model.Z[j], axis=1) + model.alpha[i] + model.alpha[j]
@@ -65,11 +66,14 @@ class Comparison:
         return np.c_[order, self.scores[order], self.changed[order]]
 
 
-def compare(model: Model, before: State, after: State, kept: Floats | float = 1.0) -> Comparison:
+def compare(
+    model: Model, before: State, after: State, kept: Floats | float = 1.0, carried: float = 0.0
+) -> Comparison:
     """A node has changed if its ties differ by more than fitting its rows to noise would make them.
 
     The test is Pearson's on the fitted counts, which at the optimum stand in for the observed ones.
-    `kept` (N,) is the share of a row's chi-square that the ridge leaves it.
+    `kept` (N,) is the share of a row's chi-square that the ridge leaves it, and `carried` the
+    chance that a pair keeps its state from one snapshot to the next.
     """
     present = before.present & after.present
     partners, weights = _partners(model, before, after, present)
@@ -80,7 +84,7 @@ def compare(model: Model, before: State, after: State, kept: Floats | float = 1.
     places = np.full(model.n_nodes, -1)
     places[partners] = np.arange(len(partners))
     heaps = Heaps.above(_LEAST_MOVE, 2, PAIRS_PER_CHANGE)
-    share = after.count / (before.count + after.count)
+    share = len(after.snapshots) / (len(before.snapshots) + len(after.snapshots))
     levels = (float(before.beta), float(after.beta), share)
     sums = np.zeros((model.n_nodes, 3))
     nodes = np.flatnonzero(present)
@@ -90,9 +94,10 @@ def compare(model: Model, before: State, after: State, kept: Floats | float = 1.
         i, j = heaps.best_first(heap)[1].astype(np.int64).T
         return np.c_[i, j, before.probabilities(model, i, j), after.probabilities(model, i, j)]
 
-    chi_square = before.count * share * sums[:, 1]
+    chi_square = len(before.snapshots) * share * sums[:, 1]
     fitted_axes = model.dynamic_rank * (1 if np.array_equal(before.U, after.U) else 2)
-    changed = chi_square > chdtri(max(fitted_axes, 1), _FALSE_ALARMS) * kept
+    noise = kept * _inflation(before.snapshots, after.snapshots, carried)
+    changed = chi_square > chdtri(max(fitted_axes, 1), _FALSE_ALARMS) * noise
     return Comparison(sums[:, 0], changed, chi_square, sums[:, 2].sum() / 2, moves(0), moves(1))
 
 
@@ -101,6 +106,7 @@ def rank_groups(
     presence: NDArray[np.int32],
     informative: NDArray[np.bool_],
     kept: Floats,
+    carried: float,
     first: int | None,
     second: int,
 ) -> Floats:
@@ -111,12 +117,24 @@ def rank_groups(
 
     after = state(second)
     if first is not None:
-        return compare(model, state(first), after, kept).ranking()
+        return compare(model, state(first), after, kept, carried).ranking()
     # The weights may change sign within a group, so their size is a root mean square.
     V = model.V[informative & (model.groups == second)]
     typical = np.copysign(np.sqrt(np.mean(V**2, axis=0)), after.V)
     found = compare(model, replace(after, V=0 * after.V), replace(after, V=typical))
     return replace(found, changed=model.support[second]).ranking()
+
+
+def _inflation(before: Labels, after: Labels, carried: float) -> float:
+    """How many times lasting ties raise the variance of the difference between the two means."""
+    first = min(before[0], after[0])
+    weights = np.zeros(max(before[-1], after[-1]) + 1 - first)
+    weights[before - first] += 1 / len(before)
+    weights[after - first] -= 1 / len(after)
+    if not carried or not weights.any():
+        return 1.0
+    echoes = np.convolve(weights, carried ** np.arange(_LONGEST_LAG))[: len(weights)]
+    return max(float(2 * (weights @ echoes) / (weights @ weights) - 1), 1.0)
 
 
 def _partners(

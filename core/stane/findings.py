@@ -13,6 +13,7 @@ from core.stane.curvature import unshrunk_share
 from core.stane.data import Data
 from core.stane.lanes import kernel
 from core.stane.model import Floats, Model
+from core.stane.persistence import carry_over
 from core.stane.problem import Problem
 from core.stane.result import ChangePoint, group_ranking_name
 
@@ -35,12 +36,12 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
         _active(network.edges, *network.offsets[[s[0], s[-1] + 1]], model.n_nodes) for s in segments
     ]
     states = [State.of(model, segment, network.presence) for segment in segments]
-    kept = unshrunk_share(problem, fitted)
-    points, arrays = [], {"unshrunk": kept}
+    kept, carried = unshrunk_share(problem, fitted), carry_over(problem.pairs)
+    points, arrays = [], {"unshrunk": kept, "carried": np.array([carried])}
     comparisons = []
     for n, (before, after) in enumerate(pairwise(states)):
         progress(0.5 * n / len(breaks), "ranking nodes")
-        comparisons.append(compare(model, before, after, kept))
+        comparisons.append(compare(model, before, after, kept, carried))
     listed = np.ones(len(breaks), dtype=bool)
     if 1 < fitted.n_groups == fitted.n_snapshots:
         listed = _beyond_noise(comparisons, fitted.dynamic_rank)
@@ -66,7 +67,9 @@ def describe(data: Data, problem: Problem, fitted: Model, progress: Progress) ->
     informative = np.diff(network.offsets) > 0
     for n, (first, second) in enumerate(wanted):
         progress(0.5 + 0.5 * n / len(wanted), "ranking nodes")
-        ranking = rank_groups(model, network.presence, informative, kept, first, second or 0)
+        ranking = rank_groups(
+            model, network.presence, informative, kept, carried, first, second or 0
+        )
         arrays[group_ranking_name(first, second or 0)] = ranking
     return Findings(points, arrays)
 

@@ -18,17 +18,30 @@ from core.stane.model import Floats, Labels
 from core.stane.pairs import Pairs, list_ends
 from core.stane.problem import Problem
 
-_LEAST_PERSISTENCE = 0.04  # about the share of ties that are carried over to the next snapshot
+_LEAST_CARRIED, _MOST_CARRIED = 0.04, 0.95
 _LEAST_CONTRAST = 4.0  # in standard deviations; the groups were picked to differ, along any axis
+_MISLEADING = 0.4  # where less is carried over, validation is part of the evidence
 _FEWEST_NODES = 20  # with fewer, even a plain change can fall short of that
 _AXES = 6
+
+
+def carry_over(pairs: Pairs) -> float:
+    """The chance c that a pair keeps its state for the next snapshot, or 0 if that is negligible.
+
+    Turnover grows as 1 - c^lag, so over two snapshots it is 1 + c times that over one.
+    """
+    if len(pairs.snapshots) < 3 or not (near := _turnover(pairs, 1)):
+        return 0.0
+    chance = _turnover(pairs, 2) / near - 1
+    return min(chance, _MOST_CARRIED) if chance > _LEAST_CARRIED else 0.0
 
 
 def count_distinct(problem: Problem, groups: Labels) -> int:
     """How many groups are left after merging those that differ only by unrelated ties."""
     pairs, parts = problem.pairs, [frozenset([k]) for k in np.unique(groups).tolist()]
-    if len(parts) == 1 or pairs.n_nodes < _FEWEST_NODES or not _ties_persist(pairs):
+    if len(parts) == 1 or pairs.n_nodes < _FEWEST_NODES or not (carried := carry_over(pairs)):
         return len(parts)
+    least = _LEAST_CONTRAST * min(carried / _MISLEADING, 1)
     static = Starts(problem, _AXES, 0).static.canonical()
     axes = np.c_[np.ones(pairs.n_nodes), static.Z]  # blind to when a tie was there
     densities = _count(pairs.edges & pairs.observed) / np.maximum(_count(pairs.observed), 1)
@@ -41,17 +54,10 @@ def count_distinct(problem: Problem, groups: Labels) -> int:
 
     while len(parts) > 1:
         closest = min(combinations(parts, 2), key=contrast)
-        if contrast(closest) >= _LEAST_CONTRAST:
+        if contrast(closest) >= least:
             break
         parts = [part for part in parts if part not in closest] + [closest[0] | closest[1]]
     return len(parts)
-
-
-def _ties_persist(pairs: Pairs) -> bool:
-    """Whether snapshots differ clearly less from the next one than from the one after that."""
-    if len(pairs.snapshots) < 3:
-        return False
-    return _turnover(pairs, 1) < (1 - _LEAST_PERSISTENCE) * _turnover(pairs, 2)
 
 
 def _count(bits: NDArray[Any]) -> Floats:

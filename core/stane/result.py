@@ -230,7 +230,8 @@ class StaneResult(Result):
 
         presence, informative = self.arrays["presence"][:], self.arrays["edges"][:] > 0
         kept = self.arrays["unshrunk"][:]
-        return lru_cache(4)(partial(rank_groups, self.model, presence, informative, kept))
+        carried = self.arrays["carried"][0] if "carried" in self.arrays else 0.0  # not in 0.1.0
+        return lru_cache(4)(partial(rank_groups, self.model, presence, informative, kept, carried))
 
     def _ranking(self, fetch: Callable[[], Array]) -> Table:
         def read(start: int, stop: int) -> pl.DataFrame:

@@ -44,6 +44,7 @@ def planted_design(
     change_at: int = 12,
     density: float = -4.0,
     seed: int = 0,
+    persistence: float = 0.0,
 ) -> tuple[Network, Model]:
     """A sparse network in which a few nodes form two new blocs from one snapshot on.
 
@@ -61,7 +62,7 @@ def planted_design(
         alpha=rng.normal(0, 0.7, n_nodes),
         beta=np.full(n_snapshots, density),
     )
-    return draw(truth, rng), truth
+    return draw(truth, rng, persistence), truth
 
 
 def switching_design(

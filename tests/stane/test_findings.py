@@ -11,7 +11,9 @@ from core.errors import InputError, NotInResultError
 from core.readers import Limits, ReadOptions, Upload, read_network
 from core.stane import changed_nodes
 from core.stane.changed_nodes import State, compare
-from core.stane.simulate import draw, planted_design
+from core.stane.persistence import carry_over
+from core.stane.result import group_ranking_name
+from core.stane.simulate import draw, planted_design, switching_design
 from core.stane.steps import Series
 from tests.stane import plain
 
@@ -223,3 +225,39 @@ def test_the_conflict_network_changes_in_october_2023(real_data, method):
     leaders = set(result.changed_at("2023-10-01").read(0, 6)["node"])
     assert {"Israel", "Palestinian Territories"} <= leaders
     assert len([c for c in result.summary.candidates if c.criterion == "objective"]) > 1
+
+
+@pytest.mark.parametrize("persistence", [0.0, 0.3, 0.7])
+def test_the_chance_that_a_tie_is_carried_over_is_recovered_despite_a_change(persistence):
+    pairs = plain.problem_of(switching_design(300, 60, 1, persistence)[0]).pairs
+    assert carry_over(pairs) == pytest.approx(persistence, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [([2, 3, 4, 5], [6, 7, 9]), ([8, 9, 30], [1, 2, 3, 4, 5]), ([3], [4])]
+)
+def test_lasting_ties_widen_the_test_by_the_variance_of_the_contrast(before, after):
+    times = np.r_[before, after]
+    w = np.r_[np.full(len(before), 1 / len(before)), np.full(len(after), -1 / len(after))]
+    expected = max(w @ 0.6 ** np.abs(times - times[:, None]) @ w / (w @ w), 1)
+    found = changed_nodes._inflation(np.array(before), np.array(after), 0.6)
+    assert found == pytest.approx(expected)
+
+
+def test_lasting_ties_do_not_mark_most_nodes_as_changed():
+    network, switchers = switching_design(200, 30, seed=1, persistence=0.6)
+    result = plain.analyse(network, shared_rank=0, dynamic_rank=2, n_groups=2)
+    for table in (result.changed_at("7"), result.changed_between(0, 1)):
+        marked = np.isin(network.nodes, table.whole().filter("changed")["node"])
+        assert marked[switchers].mean() > 0.6
+        assert marked.mean() < 0.35
+
+
+@pytest.mark.parametrize("dropped", [(), ("carried",)], ids=["current", "stored by 0.1.0"])
+def test_groups_ranked_on_request_match_those_ranked_in_advance(dropped):
+    network = switching_design(60, 15, seed=1, persistence=0.0 if dropped else 0.6)[0]
+    result = plain.analyse(network, shared_rank=0, dynamic_rank=2, groups=[0] * 7 + [1] * 5)
+    dropped = (*dropped, group_ranking_name(0, 1))
+    arrays = {name: array for name, array in result.arrays.items() if name not in dropped}
+    bare = type(result)(result.summary, network.nodes, arrays)
+    assert bare.changed_between(0, 1).whole().equals(result.changed_between(0, 1).whole())
