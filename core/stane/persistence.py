@@ -20,7 +20,7 @@ from core.stane.problem import Problem
 
 _LEAST_CARRIED, _MOST_CARRIED = 0.04, 0.95
 _LEAST_CONTRAST = 4.0  # in standard deviations; the groups were picked to differ, along any axis
-_MISLEADING = 0.4  # where less is carried over, validation is part of the evidence
+_MISLEADING = 0.3  # where less is carried over, validation is part of the evidence
 _FEWEST_NODES = 20  # with fewer, even a plain change can fall short of that
 _AXES = 6
 

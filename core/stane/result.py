@@ -230,7 +230,7 @@ class StaneResult(Result):
 
         presence, informative = self.arrays["presence"][:], self.arrays["edges"][:] > 0
         kept = self.arrays["unshrunk"][:]
-        carried = self.arrays["carried"][0] if "carried" in self.arrays else 0.0  # not in 0.1.0
+        carried = self.arrays.get("carried", np.zeros(1))[:].item()  # 0.1.0 stored none
         return lru_cache(4)(partial(rank_groups, self.model, presence, informative, kept, carried))
 
     def _ranking(self, fetch: Callable[[], Array]) -> Table:
