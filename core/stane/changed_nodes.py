@@ -127,12 +127,12 @@ def rank_groups(
 
 def _inflation(before: Labels, after: Labels, carried: float) -> float:
     """How many times lasting ties raise the variance of the difference between the two means."""
+    if not carried or np.array_equal(before, after):
+        return 1.0
     first = min(before[0], after[0])
     weights = np.zeros(max(before[-1], after[-1]) + 1 - first)
     weights[before - first] += 1 / len(before)
     weights[after - first] -= 1 / len(after)
-    if not carried or not weights.any():
-        return 1.0
     echoes = np.convolve(weights, carried ** np.arange(_LONGEST_LAG))[: len(weights)]
     return max(float(2 * (weights @ echoes) / (weights @ weights) - 1), 1.0)
 

@@ -8,7 +8,7 @@ down the second. So a tile seldom has a node twice, which would make its sums wa
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from core.network import Entries, Network
 from core.stane.holdout import Holdout, is_hidden, pair_hash
 from core.stane.lanes import WIDTH, inlined, kernel, load, spread, total, where
-from core.stane.model import Labels
+from core.stane.model import Floats, Labels
 
 Bits = NDArray[np.uint32]
 
@@ -41,6 +41,11 @@ class Pairs(NamedTuple):
         if not self.listed:
             return float(np.bitwise_count(self.observed).sum())
         return _weighted_count(self.observed, self.weights)
+
+    @property
+    def densities(self) -> Floats:
+        """(T,): the share of each snapshot's observed pairs that are edges, without weights."""
+        return count_bits(self.edges & self.observed) / np.maximum(count_bits(self.observed), 1)
 
     def without(self, holdout: Holdout) -> "Pairs":
         return self._replace(observed=self.observed & ~_hidden_bits(self, holdout.rule))
@@ -69,6 +74,11 @@ def bare_pairs(n_nodes: int, keys: Labels | None) -> Pairs:
     n_tiles = n_nodes // 2 * -(-n_nodes // WIDTH) if keys is None else len(ends)
     bits, weights = np.empty((n_tiles, 0), np.uint32), np.ones((len(ends), WIDTH), np.float32)
     return Pairs(n_nodes, np.empty(0, np.int64), bits, bits, ends, weights)
+
+
+def count_bits(bits: NDArray[Any]) -> Floats:
+    """(T,): the lanes that are set in each snapshot."""
+    return np.bitwise_count(bits).sum(axis=0, dtype=float)
 
 
 def unpacked(bits: Bits) -> NDArray[np.bool_]:

@@ -88,8 +88,7 @@ def snapshot_likeness(pairs: Pairs, ignore_density: bool) -> Likeness:
     """
     edges = pairs.edges & pairs.observed
     edges = edges[edges.any(axis=1)]
-    n_edges, n_entries = (np.bitwise_count(bits).sum(axis=0) for bits in (edges, pairs.observed))
-    lengths = np.sqrt(n_edges / np.maximum(n_entries, 1)) + 1e-12
+    lengths = np.sqrt(pairs.densities) + 1e-12
 
     def cosines(columns: Labels) -> Floats:
         shares = _overlaps(edges, columns) / np.maximum(_overlaps(pairs.observed, columns), 1)

@@ -7,15 +7,13 @@ But such ties come and go one by one, whereas a real change moves a node's ties 
 
 from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core.stane.fitting import Starts
 from core.stane.lanes import WIDTH, kernel
 from core.stane.model import Floats, Labels
-from core.stane.pairs import Pairs, list_ends
+from core.stane.pairs import Pairs, count_bits, list_ends
 from core.stane.problem import Problem
 
 _LEAST_CARRIED, _MOST_CARRIED = 0.04, 0.95
@@ -44,7 +42,7 @@ def count_distinct(problem: Problem, groups: Labels) -> int:
     least = _LEAST_CONTRAST * min(carried / _MISLEADING, 1)
     static = Starts(problem, _AXES, 0).static.canonical()
     axes = np.c_[np.ones(pairs.n_nodes), static.Z]  # blind to when a tie was there
-    densities = _count(pairs.edges & pairs.observed) / np.maximum(_count(pairs.observed), 1)
+    densities = pairs.densities
 
     @cache
     def contrast(two: tuple[frozenset[int], frozenset[int]]) -> float:
@@ -60,15 +58,12 @@ def count_distinct(problem: Problem, groups: Labels) -> int:
     return len(parts)
 
 
-def _count(bits: NDArray[Any]) -> Floats:
-    return np.bitwise_count(bits).sum(axis=0, dtype=float)
-
-
 def _turnover(pairs: Pairs, lag: int) -> float:
     """Of the edges in two snapshots `lag` apart, the median share that are in only one."""
     seen = pairs.observed[:, lag:] & pairs.observed[:, :-lag]
     early, late = pairs.edges[:, :-lag] & seen, pairs.edges[:, lag:] & seen
-    return float(np.median(_count(early ^ late) / np.maximum(_count(early) + _count(late), 1)))
+    n_edges = count_bits(early) + count_bits(late)
+    return float(np.median(count_bits(early ^ late) / np.maximum(n_edges, 1)))
 
 
 def _deviations(moments: Floats) -> float:

@@ -65,6 +65,10 @@ class Search:
         good = [trial for trial in self.trials.values() if not trial.behind(best, 1)]
         return min(good, key=lambda trial: (trial.model.n_parameters, trial.score))
 
+    def best_where(self, wanted: Callable[[Setting], bool]) -> Trial | None:
+        trials = (trial for setting, trial in self.trials.items() if wanted(setting))
+        return min(trials, key=lambda trial: trial.score, default=None)
+
     def problem_for(self, setting: Setting) -> Problem:
         return replace(self.problem, ridge=setting.ridge)
 

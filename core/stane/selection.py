@@ -132,9 +132,9 @@ def _freed(static: Setting, ridge: float) -> Setting:
 
 def _free_the_shared_part(options: Options, search: Search, static: Trial) -> None:
     """Nodes that switch communities move along every axis of Z, and no single new axis pays."""
-    splits = [trial for trial in search.trials.values() if trial.setting.n_groups == 2]
-    if splits and options.can_free(static.setting):
-        start = static.model.all_dynamic(min(splits, key=lambda trial: trial.score).model.groups)
+    split = search.best_where(lambda setting: setting.n_groups == 2)
+    if split and options.can_free(static.setting):
+        start = static.model.all_dynamic(split.model.groups)
         if search.fitted(_freed(static.setting, static.setting.ridge), start) is search.best:
             _recount_groups(options, search)
 
@@ -180,14 +180,13 @@ def _small_change(options: Options, search: Search, static: Trial) -> Trial:
 
     The noise in those rows can cost a dense model about as much as the change gains it.
     """
-    dynamic = [
-        trial
-        for setting, trial in search.trials.items()
-        if setting.dynamic_rank and setting.shared_rank >= static.setting.shared_rank
-    ]
-    if not dynamic:
+    dense = search.best_where(
+        lambda setting: (
+            setting.dynamic_rank > 0 and setting.shared_rank >= static.setting.shared_rank
+        )
+    )
+    if dense is None:
         return static
-    dense = min(dynamic, key=lambda trial: trial.score)
     sparse = _at_usual_mu(options, search, dense)
     return dense if sparse.model.support.any() and static.behind(sparse, 1) else static
 
@@ -197,8 +196,7 @@ def _few_switchers(options: Options, search: Search, chosen: Trial) -> Trial:
 
     The ridge is not raised here, since that would favour giving one snapshot a group of its own.
     """
-    statics = [trial for trial in search.trials.values() if not trial.setting.dynamic_rank]
-    static = min(statics, key=lambda trial: trial.score, default=None)
+    static = search.best_where(lambda setting: not setting.dynamic_rank)
     if static is None or static.behind(chosen, 2) or not options.can_free(static.setting):
         return chosen
     freed = search.grouped(search.starts(_freed(static.setting, options.ridge)), 2)
